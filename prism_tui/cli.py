@@ -1,19 +1,22 @@
 """The `prism-tui` command."""
 
+import functools
 import os
 import pkgutil
-import re
 import sys
+from collections.abc import Callable
 from importlib import import_module
-from typing import Annotated
+from itertools import pairwise
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
 from prism_tui import commands
+from prism_tui.console import say
 from prism_tui_storage.errors import BadInput, Unfinished
 
 PANELS = ("Run", "Look", "Check", "Exchange")
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def root(
@@ -37,24 +40,47 @@ def build(wanted: str = "") -> typer.Typer:
     """With only the `wanted` command, if there is one of that name: building the others takes time."""
     app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False)
     app.callback(invoke_without_command=True)(root)
-    found = {m.name.rstrip("_").replace("_", "-"): m.name for m in pkgutil.iter_modules(commands.__path__)}
+    found = {
+        m.name.rstrip("_").replace("_", "-"): m.name
+        for m in pkgutil.iter_modules(commands.__path__)
+        if not m.ispkg
+    }
     names = [wanted] if wanted in found else list(found)
     modules = {name: import_module(f"{commands.__name__}.{found[name]}") for name in names}
     for name in sorted(names, key=lambda name: PANELS.index(modules[name].PANEL)):
         command = modules[name].command
-        app.command(name, short_help=command.__doc__.partition("\n")[0])(
-            command
-        )  # whole, not cut at 45 columns
+        summary = command.__doc__.partition("\n")[0]  # whole, not cut at 45 columns
+        app.command(name, short_help=summary)(_stopping_plainly(command))
     return app
 
 
-def say(message: str) -> None:
-    """To standard error. A message may quote a file or a server, so it carries no terminal escapes."""
-    print(_CONTROL.sub("\ufffd", message), file=sys.stderr, flush=True)
+def _stopping_plainly(command: Callable[..., None]) -> Callable[..., None]:
+    """Python's callers get a KeyboardInterrupt. Here its cause says what was kept, and how to go on."""
+
+    @functools.wraps(command)
+    def call(**arguments: Any) -> None:
+        try:
+            command(**arguments)
+        except KeyboardInterrupt as interrupt:
+            raise interrupt.__cause__ or interrupt from None
+
+    return call
+
+
+def _load_plugins(arguments: list[str]) -> None:
+    """Before the flags are read, since a plugin may declare some."""
+    words = [part for word in arguments for part in (word.split("=", 1) if word[:2] == "--" else [word])]
+    plugins, configs = ([b for a, b in pairwise(words) if a == flag] for flag in ("--plugin", "--config"))
+    if plugins or configs:
+        from prism_tui_engine.planning.plugins import load_plugins
+        from prism_tui_engine.planning.sweeps import read_config
+
+        load_plugins(plugins) if plugins else read_config(Path(configs[-1]))
 
 
 def main() -> None:
     try:
+        _load_plugins(sys.argv[1:])
         build("".join(sys.argv[1:2]))(prog_name="prism-tui", max_content_width=110)
     except (BadInput, Unfinished) as error:
         say(f"prism-tui: {error}")

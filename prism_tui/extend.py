@@ -3,26 +3,38 @@
 import asyncio
 import functools
 import inspect
+import math
 import re
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from numbers import Integral, Real
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
-from prism_tui_engine import registry, scoring
-from prism_tui_engine.calls import ServerTrouble
-from prism_tui_engine.methods.rewriting import kept, listed, replaced
-from prism_tui_engine.particles import Feedback, Move, Particle, Pick, Population, Position, Trace, as_notes
-from prism_tui_engine.plugins import blamed
-from prism_tui_engine.running.journal import Offline
-from prism_tui_engine.search import Search
+from prism_tui_engine.core import registry, scoring
+from prism_tui_engine.core.calls import BackendError, Offline
+from prism_tui_engine.core.moves import kept, listed, replaced
+from prism_tui_engine.core.particles import (
+    Feedback,
+    Move,
+    Particle,
+    Pick,
+    Population,
+    Position,
+    Trace,
+    as_notes,
+)
+from prism_tui_engine.core.search import Search
+from prism_tui_engine.core.templates import Field, Messages, TemplateError, fields_of, render, required_by
+from prism_tui_engine.planning.plugins import PREFIX, blamed
+from prism_tui_engine.settings.declare import setting
 from prism_tui_engine.settings.models import ROLES
-from prism_tui_engine.templates import Field, Messages, fields_of, render
+from prism_tui_engine.settings.parse import BUILT_IN, declare_parameters
 from prism_tui_storage.errors import BadInput, Unfinished, unknown
 from prism_tui_storage.pieces import storable
 
 __all__ = [
-    "Labels", "Move", "Particle", "Population", "Position", "Search",
-    "aggregator", "ask", "kept", "listed", "method", "propose", "replaced", "verifier",
+    "Labels", "Move", "Particle", "Population", "Position", "Scores", "Search",
+    "aggregator", "ask", "kept", "listed", "method", "propose", "replaced", "setting", "verifier",
 ]  # fmt: skip
 
 P = ParamSpec("P")
@@ -38,74 +50,150 @@ class Labels(NamedTuple):
     notes: Sequence[str] = ()  # one for each step, shown to the iterator
 
 
+class Scores(NamedTuple):
+    """A verifier's findings as a number from 0 to 1 for each step."""
+
+    steps: Sequence[float]
+    score: float | None = None  # of the trace; by default its last step's
+
+
+_SHAPES = ("search, t, slot, population", "search, t, population", "search")
+
+
 def method(
     name: str,
     *,
     scored: bool = False,
+    stepwise: bool = False,
+    weighted: bool = False,
+    start: Callable[..., Any] | None = None,
+    reads: Sequence[str] | None = None,
     aggregators: Sequence[str] = ("majority",),
     roles: Sequence[str] = ("generator", "iterator"),
 ) -> Callable[[F], F]:
-    """Register `async def move(search, t, slot, population) -> Move`, which fills one slot."""
-    _check_name(name, "method")
+    """Register an async function of `(search, t, slot, population)`, `(search, t, population)` or `(search)`.
 
-    def register(move: F) -> F:
-        _check(move, f"the method {name}", "search, t, slot, population", must_await=True)
+    It fills one slot, settles one population, or does a whole search. `start(search)` makes population 0.
+    Keyword-only parameters are settings of its own, and `reads` lists those of other methods that it reads.
+    """
+    for each in _names(reads or ()):
+        if each not in BUILT_IN:
+            raise unknown("setting", each, BUILT_IN)
 
-        async def checked(search: Search, t: int, slot: int, population: Population) -> Move:
-            made = await move(search, t, slot, population)
-            if not isinstance(made, Move) or made.parent_slot not in range(len(population)):
-                raise _returned(move, made, "kept(slot, population) or replaced(slot, population, proposal)")
+    def register(function: F, declared: Mapping[str, Any]) -> None:
+        _check(function, f"the method {name}", *_SHAPES, must_await=True)
+        if start:
+            _check(start, f"the start of {name}", "search", must_await=True)
+
+        @functools.wraps(function)
+        async def call(search: Search, *arguments: Any) -> Any:
+            made = await function(search, *arguments, **_own(function, search))
+            if len(arguments) == 3 and not isinstance(made, Move):
+                raise _returned(
+                    function, made, "kept(slot, population) or replaced(slot, population, proposal)"
+                )
             return made
 
-        async def step(search: Search, t: int, population: Population) -> Population:
-            moves = (_guarded(move, checked)(search, t, slot, population) for slot in range(len(population)))
-            return await search.settle(t, moves)
+        registry.method(
+            name,
+            start=start and _guarded(start, lambda search: start(search, **_own(start, search))),
+            roles=_roles(roles),
+            aggregators=_names(aggregators),
+            scored=scored,
+            stepwise=stepwise,
+            weighted=weighted,
+            settings=(*_names(reads or ()), *declared),
+        )(_guarded(function, call))
 
-        registry.iterated(name, roles=_roles(roles), aggregators=_names(aggregators), scored=scored)(step)
-        return move
-
-    return register
+    return _registering("method", name, register, start, reads_any=reads is None)
 
 
 def verifier(name: str) -> Callable[[F], F]:
-    """Register `def check(problem, steps, answer)`, which returns labels, `Labels` or a score."""
-    _check_name(name, "verifier")
+    """Register `def check(problem, steps, answer)`, which returns labels, `Labels`, `Scores` or a score."""
 
-    def register(check: F) -> F:
+    def register(check: F, _: object) -> None:
         _check(check, f"the verifier {name}", "problem, steps, answer")
 
         async def verify(search: Search, at: Position, trace: Trace) -> Feedback:
-            found = await _call(check, search.question, list(map(str, trace.steps)), trace.answer)
+            found = await _call(check, search, search.question, list(map(str, trace.steps)), trace.answer)
             return _feedback(check, found, len(trace.steps))
 
         registry.verifier(name)(_guarded(check, verify))
-        return check
 
-    return register
+    return _registering("verifier", name, register)
 
 
 def aggregator(name: str, *, scored: bool = False) -> Callable[[F], F]:
     """Register `def pick(population)`, which returns the slot whose answer wins, or None."""
-    _check_name(name, "aggregator")
 
-    def register(pick: F) -> F:
+    def register(pick: F, _: object) -> None:
         _check(pick, f"the aggregator {name}", "population")
 
         async def aggregate(search: Search, population: Population) -> Pick:
-            if (slot := await _call(pick, population)) is None:
+            if (slot := await _call(pick, search, population)) is None:
                 return Pick(None)
             if not isinstance(slot, Integral) or int(slot) not in range(len(population)):
                 raise _returned(pick, slot, f"a slot from 0 to {len(population) - 1}, or None")
             return Pick(population[int(slot)].trace.answer, int(slot))
 
         registry.aggregator(name, scored=scored)(_guarded(pick, aggregate))
-        return pick
 
-    return register
+    return _registering("aggregator", name, register)
+
+
+def _registering(
+    what: str,
+    name: object,
+    register: Callable[[F, Mapping[str, Any]], None],
+    start: Callable[..., Any] | None = None,
+    *,
+    reads_any: bool = False,
+) -> Callable[[F], F]:
+    if not isinstance(name, str) or not re.fullmatch(r"\w[\w.-]*", name) or name == "all":
+        raise BadInput(f'the {what} needs a name of one word, as in @{what}("my-{what}")')
+
+    def decorate(function: F) -> F:
+        if not inspect.isfunction(inspect.unwrap(function)):
+            raise BadInput(f"the {what} {name} must be a function")
+        functions: list[Callable[..., Any]] = [function, start] if start else [function]
+        declared = {key: value for each in functions for key, value in declare_parameters(each).items()}
+        register(function, declared)
+        source = None if function.__module__.startswith(PREFIX) else "".join(map(_source, functions))
+        registries: dict[str, registry.Registry[Any]] = {
+            "method": registry.METHODS, "verifier": registry.VERIFIERS, "aggregator": registry.AGGREGATORS,
+        }  # fmt: skip
+        registries[what].plugins[name] = registry.PluginPart(declared, source, reads_any)
+        vars(function)["registered"] = what, name, decorate
+        return function
+
+    return decorate
+
+
+def name_of(function: Any, what: str) -> str:
+    """Register a function that was given from Python, in place of any other of its name."""
+    if registered := getattr(function, "registered", None):
+        if registered[0] != what:
+            raise BadInput(f"{registered[1]} is registered with @{registered[0]}, and cannot be the {what}")
+        return str(registered[2](function).registered[1])
+    decorators: dict[str, Any] = {"method": method, "verifier": verifier, "aggregator": aggregator}
+    decorators[what](name := getattr(function, "__name__", what).strip("<>"))(function)
+    return str(name)
+
+
+def _source(function: Callable[..., Any]) -> str:
+    with suppress(OSError):
+        return inspect.getsource(function)
+    return str(inspect.unwrap(function).__code__.co_code.hex())  # it was typed at a prompt
+
+
+def _own(function: Callable[..., Any], search: Search) -> dict[str, Any]:
+    return {name: search.settings.value(name) for name in inspect.unwrap(function).__kwdefaults__ or ()}
 
 
 async def propose(search: Search, at: Position, template: str, /, **fields: object) -> Particle:
-    """Have the iterator write a solution. `{{problem}}` is always a field."""
+    """Have a solution written: by the generator at iteration 0, and later by the iterator.
+
+    `{{problem}}` is always a field."""
     messages = _prompt(search, template, fields)
     return await search.propose(at, lambda _: messages)
 
@@ -123,11 +211,13 @@ def _prompt(search: Search, template: str, fields: dict[str, object]) -> Message
         value = value.trace.text if isinstance(value, Particle) else value
         filled[name.lower()] = value if isinstance(value, list) else storable(str(value))
     used = fields_of(template)
-    for name in sorted(used - filled.keys()):
-        raise BadInput(f"in the template: {unknown('field', name, filled)}")
+    for name in sorted(required_by(template) - filled.keys()):
+        raise TemplateError(f"in the template: {unknown('field', name, filled)}")
     for name in sorted(filled.keys() - used):
         if name != "problem" or "{problem}" in template:
-            raise BadInput(f"the template never uses {name}; a field takes two braces, as in {{{{{name}}}}}")
+            raise TemplateError(
+                f"the template never uses {name}; a field takes two braces, as in {{{{{name}}}}}"
+            )
     return render(template, filled)
 
 
@@ -136,14 +226,21 @@ def _feedback(check: Callable[..., Any], found: Any, steps: int) -> Feedback:
         if not 0 <= float(found) <= 1:
             raise _returned(check, found, "a score from 0 to 1")
         return Feedback("missing", float(found))
+    if isinstance(found, Scores):
+        scores = tuple(float(each) if isinstance(each, Real) else math.nan for each in found.steps)
+        whole = (scores[-1] if scores else 0.0) if found.score is None else float(found.score)
+        if len(scores) != steps or not all(0 <= each <= 1 for each in (*scores, whole)):
+            raise _returned(check, found, f"a score from 0 to 1 for each of the {steps} steps")
+        return Feedback("missing", whole, step_scores=scores)
     if not isinstance(found, Iterable) or isinstance(found, str | dict | set):
-        raise _returned(check, found, "a list of labels, Labels(...), or a score from 0 to 1")
+        raise _returned(check, found, "a list of labels, Labels(...), Scores(...), or a score from 0 to 1")
     given = found if isinstance(found, Labels) else Labels(list(found))
     if len(given.steps) != steps or len(given.notes) not in (0, steps):
         raise _returned(check, given.steps, f"one label, and one note if any, for each of the {steps} steps")
     labels = [*given.steps, *([] if given.final is None else [given.final])]
+    # False would pass for neutral.
     if any(isinstance(each, bool) or not isinstance(each, Real) or each not in (1, 0, -1) for each in labels):
-        raise _returned(check, labels, "labels that are each 1, 0 or -1")  # False would pass for neutral
+        raise _returned(check, labels, "labels that are each 1, 0 or -1, or Scores(...)")
     final = min(given.steps, default=0) if given.final is None else given.final
     notes = as_notes([storable(str(note)) for note in given.notes])
     return Feedback.labelled([int(label) for label in given.steps], scoring.FINAL[int(final)], notes)
@@ -153,11 +250,11 @@ def _returned(function: Callable[..., Any], value: object, wanted: str) -> BadIn
     return BadInput(f"{function.__name__} returned {value!r:.80}, and must return {wanted}")
 
 
-async def _call(function: Callable[..., Any], *arguments: object) -> Any:
+async def _call(function: Callable[..., Any], search: Search, *arguments: object) -> Any:
     """A plain function runs in a thread, so that a slow one holds up no model call."""
     if inspect.iscoroutinefunction(function):
-        return await function(*arguments)
-    return await asyncio.to_thread(function, *arguments)
+        return await function(*arguments, **_own(function, search))
+    return await asyncio.to_thread(function, *arguments, **_own(function, search))
 
 
 def _guarded(own: Callable[..., Any], work: Callable[P, Awaitable[T]]) -> Callable[P, Awaitable[T]]:
@@ -167,7 +264,7 @@ def _guarded(own: Callable[..., Any], work: Callable[P, Awaitable[T]]) -> Callab
     async def guarded(*arguments: P.args, **options: P.kwargs) -> T:
         try:
             return await work(*arguments, **options)
-        except (ServerTrouble, Offline, Unfinished):
+        except (BackendError, Offline, Unfinished):
             raise
         except Exception as error:
             raise blamed(error, inspect.unwrap(own).__code__.co_filename) from error
@@ -175,19 +272,14 @@ def _guarded(own: Callable[..., Any], work: Callable[P, Awaitable[T]]) -> Callab
     return guarded
 
 
-def _check_name(name: object, what: str) -> None:
-    if not isinstance(name, str) or not re.fullmatch(r"\w[\w.-]*", name) or name == "all":
-        raise BadInput(f'the {what} needs a name of one word, as in @{what}("my-{what}")')
-
-
-def _check(function: Any, what: str, parameters: str, *, must_await: bool = False) -> None:
-    wanted = f"{what} must be {'async ' * must_await}def f({parameters})"
-    if not inspect.isfunction(inspect.unwrap(function)) or must_await > inspect.iscoroutinefunction(function):
-        raise BadInput(wanted)
-    try:
-        inspect.signature(function).bind(*parameters.split())
-    except TypeError:
-        raise BadInput(wanted) from None
+def _check(function: Any, what: str, *shapes: str, must_await: bool = False) -> None:
+    fits = registry.arity(function) in (len(shape.split()) for shape in shapes)
+    if len(shapes) == 1:  # then it may have further parameters with defaults
+        with suppress(TypeError):
+            fits = bool(inspect.signature(function).bind(*shapes[0].split(), **function.__kwdefaults__ or {}))
+    if not fits or must_await > inspect.iscoroutinefunction(function):
+        forms = " or ".join(f"f({shape})" for shape in shapes)
+        raise BadInput(f"{what} must be {'async def' if must_await else 'def'} {forms}")
 
 
 def _names(names: Sequence[str]) -> tuple[str, ...]:

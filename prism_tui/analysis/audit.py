@@ -1,6 +1,5 @@
 """Checking a file by running its methods again on its journal, and comparing every row."""
 
-import asyncio
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -11,18 +10,19 @@ from prism_tui.analysis.forks.decisions import Difference, Place, facts, first_d
 from prism_tui.text.words import shortened
 from prism_tui_engine.answers.grader import Grader
 from prism_tui_engine.importing.recording import record_attempt, stored_attempt
+from prism_tui_engine.planning.plan import Plan
+from prism_tui_engine.planning.stored import altered, stored_plan
 from prism_tui_engine.problems.problem import Problem
-from prism_tui_engine.running.equivalence import Equivalence
-from prism_tui_engine.running.ledger import Shelf
-from prism_tui_engine.running.plan import Plan
-from prism_tui_engine.running.stored import altered, stored_plan
-from prism_tui_engine.running.work import Bench, Work
+from prism_tui_engine.running.decisions import TraceStore
+from prism_tui_engine.running.execution import run_blocking
+from prism_tui_engine.running.grading import Equivalence
+from prism_tui_engine.running.problem_task import ProblemTask, RunContext
 from prism_tui_storage import summaries
 from prism_tui_storage.errors import Unfinished
 from prism_tui_storage.queries.totals import wrong_total
 from prism_tui_storage.reader import Reader
-from prism_tui_storage.records import ProblemRow, ProgressRow
-from prism_tui_storage.scratch import Scratch
+from prism_tui_storage.records import FORMAT, ProblemRow, ProgressRow
+from prism_tui_storage.texts import ReplaySink
 
 _GLANCE = Place(0, "summary")
 
@@ -32,42 +32,46 @@ class Audited:
     searches: int = 0  # one run's work on one problem
     rows: int = 0
     unfinished: int = 0
+    read_otherwise: int | None = None  # stored readings unlike today's; None if the file is of today's format
 
 
 def audit(reader: Reader, typed: Mapping[str, Any], count: Callable[[], None] = lambda: None) -> Audited:
     """Raises Unfinished at the first mismatch."""
-    if reader.experiment.settings.get("imported"):
-        return asyncio.run(_audit(reader, None, count))
+    if reader.imported_from:
+        return run_blocking(_audit(reader, None, count))
     plan = stored_plan(reader, typed, offline=True)
     if change := altered(plan, reader):
         raise Unfinished(change)
-    return asyncio.run(_audit(reader, plan, count))
+    return run_blocking(_audit(reader, plan, count))
 
 
 async def _audit(reader: Reader, plan: Plan | None, count: Callable[[], None]) -> Audited:
     """An imported file has no plan: all that follows from its texts and scores is worked out again."""
-    audited = Audited()
+    audited, old, differing = Audited(), reader.experiment.first_format < FORMAT, 0
     async with Grader() as grader:
         for index, row in enumerate(reader.rows(ProblemRow)):
             with reader.snapshot():
-                scratch = Scratch(reader, index)
+                sink = ReplaySink(reader, index, with_decisions=old)
                 finished = reader.rows(ProgressRow, problem=index, phase="finished")
                 stored = [reader.history(progress.run, index) for progress in finished]
             if plan:
-                work = Work(Bench(plan, scratch, grader), index)
-                await work.run()
-                histories = work.histories
+                task = ProblemTask(RunContext(plan, sink, grader, old), index)
+                await task.run()
+                histories, readings = task.histories, task.readings
                 audited.unfinished += len(plan.runs) - len(stored)
             else:
-                problem = Problem(row.name, scratch.text(row.text), row.gold)
-                shelf = Shelf(index, scratch, Equivalence(index, problem, grader, scratch))
+                problem = Problem(row.name, sink.text(row.text), row.gold)
+                store = TraceStore(index, sink, Equivalence(index, problem, grader, sink))
+                readings = store.equivalence.stored
+                if old:
+                    readings.load(sink, index, store.texts.stored, overruled=False)
                 histories = {
-                    run.run: await record_attempt(shelf, run, stored_attempt(run, history, scratch.text))
+                    run.run: await record_attempt(store, run, stored_attempt(run, history, sink.text))
                     for history in stored
                     for run in [reader.runs[history.run - 1]]
                 }
             for history, progress in zip(stored, finished, strict=True):
-                rows, again = facts(history, scratch.text), facts(histories[history.run], scratch.text)
+                rows, again = facts(history, sink.text), facts(histories[history.run], sink.text)
                 rows[_GLANCE] = asdict(progress)
                 again[_GLANCE] = asdict(summaries.progress(history, "finished", len(history.tallies) - 1))
                 if found := first_difference(rows, again):
@@ -76,9 +80,11 @@ async def _audit(reader: Reader, plan: Plan | None, count: Callable[[], None]) -
                     raise Unfinished(f"mismatch in {reader.path}: {where}: {_explain(found)}")
                 audited.rows += len(rows)
             audited.searches += len(stored)
+            differing += len(readings.differing)
             count()
     if wrong := wrong_total(reader):
         raise Unfinished(f"mismatch in {reader.path}: {wrong}")
+    audited.read_otherwise = differing if old else None
     return audited
 
 

@@ -12,7 +12,7 @@ T = TypeVar("T")
 REST = 5  # times as long as the work took
 
 
-class Chore:
+class LatestOnlyWorker:
     """One piece at a time, in a thread. Of those that wait, only the newest is done."""
 
     def __init__(self, page: Page) -> None:

@@ -7,7 +7,7 @@ from prism_tui.app.app import PrismApp
 from prism_tui.app.experiments.files import newest
 from prism_tui.samples import found
 from prism_tui_storage.errors import BadInput, unknown
-from prism_tui_storage.folders import runs_folder
+from prism_tui_storage.presence import runs_folder
 from prism_tui_storage.reader import Reader
 
 Start = Callable[[PrismApp], object]

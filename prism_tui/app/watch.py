@@ -29,8 +29,8 @@ class Watch:
         self._files = (reader.path, presence.beside(reader.path, "-wal"))
         self._dates: list[float] = []
         self._due = 0.0
-        self.pulse = reader.pulse()
-        self.state = presence.state(self.pulse)
+        self.engine_status = reader.engine_status()
+        self.state = presence.state(self.engine_status)
 
     def look(self) -> bool:
         """Whether there is a new event, or the engine's state has changed."""
@@ -40,7 +40,7 @@ class Watch:
         # A commit touches the file just before it becomes visible, so a change is worth two queries.
         self._due = now + ANYWAY if dates == self._dates else now
         self._dates = dates
-        before = self.pulse.event, self.state
-        self.pulse = self._reader.pulse()
-        self.state = presence.state(self.pulse)
-        return (self.pulse.event, self.state) != before
+        before = self.engine_status.event, self.state
+        self.engine_status = self._reader.engine_status()
+        self.state = presence.state(self.engine_status)
+        return (self.engine_status.event, self.state) != before

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from prism_tui.flags import given, with_settings
+from prism_tui.commands.support.flags import given, with_settings
 
 PANEL = "Check"
 
@@ -20,19 +20,20 @@ def command(file: Annotated[Path, typer.Argument(help="The experiment to check."
     Example:
       prism-tui audit runs/aime.db
     """
-    from prism_tui.analysis.audit import audit
-    from prism_tui.progress import counting
-    from prism_tui.samples import found
+    import prism_tui
     from prism_tui.text.words import counted
-    from prism_tui_engine.settings.parse import parse_values
-    from prism_tui_storage.reader import Reader
 
-    reader = Reader(found(file))
-    with counting("problems", reader.problem_count) as count:
-        audited = audit(reader, parse_values(given(flags)), count)
+    audited = prism_tui.load(file).audit(**given(flags))
     rows, searches = counted(audited.rows, "row"), counted(audited.searches, "search", "searches")
-    left = counted(audited.unfinished, "unfinished search was", "unfinished searches were")
-    print(
-        f"{file}: all {rows} of {searches} follow from the journal."
-        + f" {left} not checked." * bool(audited.unfinished)
-    )
+    lines = [f"{file}: all {rows} of {searches} follow from the journal."]
+    if audited.unfinished:
+        lines.append(
+            f"{counted(audited.unfinished, 'unfinished search was', 'unfinished searches were')} not checked."
+        )
+    if audited.read_otherwise is not None:
+        lines.append(
+            "It is from an earlier version, so its replies were taken as that version read them. "
+            f"{audited.read_otherwise:,} of those readings would differ today"
+            + ("; a fork reads them anew." if audited.read_otherwise else ".")
+        )
+    print(" ".join(lines))

@@ -49,8 +49,8 @@ def command(
     Example:
       prism-tui demo --seed 1
     """
-    from prism_tui.cli import say
-    from prism_tui.launch import run_experiment
+    from prism_tui.commands.support import launching
+    from prism_tui.console import say
     from prism_tui_engine.backends.local import require_libraries
 
     require_libraries("the demo")
@@ -63,7 +63,7 @@ def command(
             f"{flags['model']} (a 0.7 GB download) writes the solutions. A model this small cannot verify, "
             "so the arithmetic verifier recomputes its sums."
         )
-    run_experiment(flags | {"seed": seed}, out, live=sys.stdin.isatty() and sys.stdout.isatty())
+    launching.run(flags | {"seed": seed}, out, live=sys.stdin.isatty() and sys.stdout.isatty())
 
 
 def _has_roomy_gpu() -> bool:

@@ -24,6 +24,6 @@ def command(
       prism-tui diffusion-study
     """
     from prism_tui.commands import report
-    from prism_tui.diffusion.study import run_study
+    from prism_tui.commands.support.diffusion.study import run_study
 
     report.command([run_study(folder, seed, quick=quick)])

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from prism_tui.flags import given, with_settings
+from prism_tui.commands.support.flags import given, with_settings
 
 PANEL = "Check"
 
@@ -24,8 +24,8 @@ def command(
     Example:
       prism-tui doctor --model openai/gpt-oss-20b --base-url http://localhost:8000/v1
     """
-    from prism_tui.doctor.findings import Findings
-    from prism_tui.doctor.setup import check_setup
+    from prism_tui.commands.support.doctor.findings import Findings
+    from prism_tui.commands.support.doctor.setup import check_setup
 
     findings = Findings(as_json=as_json)
     check_setup(given(flags), config, findings)

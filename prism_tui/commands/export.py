@@ -35,7 +35,7 @@ def command(
       prism-tui export run.db --format parquet --out tables
       prism-tui export run.db --out copy.db
     """
-    from prism_tui.exporting import chosen_views, export_views
+    from prism_tui.commands.support.exporting import chosen_views, export_views
     from prism_tui.samples import found
     from prism_tui_storage.queries.export import copy_experiment
     from prism_tui_storage.reader import Reader

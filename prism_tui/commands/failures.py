@@ -23,8 +23,8 @@ def command(
     Example:
       prism-tui failures runs/aime.db
     """
-    from prism_tui import checkup
+    from prism_tui.commands.support import verifier_report
     from prism_tui.samples import found
     from prism_tui_storage.reader import Reader
 
-    checkup.failures_of(Reader(found(file)), with_cost=cost).show(as_json=json)
+    verifier_report.failures_of(Reader(found(file)), with_cost=cost).show(as_json=json)

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from prism_tui.flags import assigned, given, with_settings
+from prism_tui.commands.support.flags import assigned, given, with_settings
 
 PANEL = "Run"
 
@@ -26,7 +26,15 @@ def command(
     Example:
       prism-tui fork runs/aime.db --out runs/deeper.db --set depth=7
     """
-    from prism_tui.launch import fork_experiment
-    from prism_tui.samples import found
+    import prism_tui
+    from prism_tui.analysis.forks.departure import departures
+    from prism_tui_storage.reader import Reader
 
-    fork_experiment(found(file), out, assigned(changes or []) | given(flags), offline=offline)
+    parent = prism_tui.load(file)
+    print(parent.fork(out, offline=offline, **assigned(changes or []) | given(flags)))
+    first = next(departures(Reader(out), Reader(parent.path)), None)
+    print(
+        f"It first departs from {parent.path.name} in problem {first.name}, {first.sentence}."
+        if first
+        else f"No decision departs from those of {parent.path.name}."
+    )

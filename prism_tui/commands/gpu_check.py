@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from prism_tui.flags import given, with_settings
+from prism_tui.commands.support.flags import given, with_settings
 
 PANEL = "Check"
 
@@ -24,8 +24,8 @@ def command(
     Example:
       prism-tui gpu-check --model openai/gpt-oss-20b
     """
-    from prism_tui.doctor.findings import Findings
-    from prism_tui.doctor.gpus import check_gpus
+    from prism_tui.commands.support.doctor.findings import Findings
+    from prism_tui.commands.support.doctor.gpus import check_gpus
 
     findings = Findings(as_json=as_json)
     check_gpus(given(flags), findings)

@@ -25,19 +25,18 @@ def command(
     Example:
       prism-tui import best_of_n_completions.jsonl --out imported.db
     """
-    import asyncio
     import shlex
 
-    from prism_tui.cli import say
-    from prism_tui.progress import counting, summary
+    from prism_tui.api.progress import summary
+    from prism_tui.console import counting, say
     from prism_tui_engine.importing.recording import record
     from prism_tui_engine.importing.sources import read_results
     from prism_tui_engine.problems.columns import Columns
-    from prism_tui_engine.running.execution import until_signalled
-    from prism_tui_engine.settings.problems import ProblemSettings
+    from prism_tui_engine.running.execution import run_blocking
+    from prism_tui_engine.settings.search import ProblemSettings
     from prism_tui_storage.creation import check_free
-    from prism_tui_storage.folders import runs_folder
     from prism_tui_storage.pieces import storable
+    from prism_tui_storage.presence import runs_folder
     from prism_tui_storage.reader import Reader
 
     check_free(path := out or runs_folder() / f"{file.stem}.db")
@@ -49,5 +48,5 @@ def command(
     name = storable(file.name)
     with counting("problems graded", len(results.problems)) as count:
         typed = shlex.join(["prism-tui", "import", name])
-        asyncio.run(until_signalled(record(results, name, path, typed, count)))
+        run_blocking(record(results, name, path, typed, count))
     print(summary(Reader(path)))

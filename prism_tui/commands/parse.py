@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from prism_tui_engine.problems.rows import Row
+    from prism_tui_engine.problems.rows import InputRow
 
 PANEL = "Check"
 
@@ -29,7 +29,7 @@ def command() -> None:
         print(json.dumps(_parsed(row)), flush=True)
 
 
-def _parsed(row: "Row") -> dict[str, Any]:
+def _parsed(row: "InputRow") -> dict[str, Any]:
     from prism_tui_engine.verifiers.parsing import as_reply, read_reply
 
     if not {"steps", "reply"} <= row.fields.keys():
@@ -48,7 +48,7 @@ def _parsed(row: "Row") -> dict[str, Any]:
     }
 
 
-def _steps(row: "Row") -> list[str] | int:
+def _steps(row: "InputRow") -> list[str] | int:
     if isinstance(steps := row.value("steps"), list) and steps:
         return [row.as_text(step, "steps") for step in steps]
     count = steps.strip().removesuffix(".0") if isinstance(steps, str) else ""

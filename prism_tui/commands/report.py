@@ -47,19 +47,13 @@ def command(
     if json and chosen != "json":
         raise BadInput(f"--json and --format {chosen} ask for different things; choose one")
 
-    from prism_tui import reporting
-    from prism_tui.analysis.report.build import build_report
-    from prism_tui.cli import say
-    from prism_tui.progress import counting
-    from prism_tui.samples import found
-    from prism_tui_storage.reader import Reader
+    import prism_tui
+    from prism_tui.api.reporting import check_folder
+    from prism_tui.console import say
 
-    stated = None if prices is None else reporting.parse_prices(prices)
     if out:
-        reporting.check_folder(out)
-    readers = [Reader(path) for path in {path.resolve(): path for path in map(found, files)}.values()]
-    with counting("parts of the report read") as step:
-        report = build_report(readers, stated, against, step)
+        check_folder(out)
+    report = prism_tui.report(*files, prices=prices, against=against)
     if out:
-        say(reporting.save(report, out))
-    sys.stdout.buffer.write(reporting.written(report, chosen).encode())
+        say(report.save(out))
+    sys.stdout.buffer.write(report.written(chosen).encode())

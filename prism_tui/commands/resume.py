@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from prism_tui.flags import given, with_settings
+from prism_tui.commands.support.flags import given, with_settings
 
 PANEL = "Run"
 
@@ -22,6 +22,6 @@ def command(
     Example:
       prism-tui resume runs/aime.db --base-url http://localhost:8000/v1
     """
-    from prism_tui.launch import resume_experiment
+    from prism_tui.commands.support import launching
 
-    resume_experiment(file, given(flags), live=live)
+    launching.resume(file, given(flags), live=live)

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from prism_tui.flags import given, with_settings
+from prism_tui.commands.support.flags import given, with_settings
 
 PANEL = "Run"
 
@@ -23,6 +23,6 @@ def command(
     Example:
       prism-tui run --dataset aime25 --model openai/gpt-oss-20b --live
     """
-    from prism_tui.launch import run_experiment
+    from prism_tui.commands.support import launching
 
-    run_experiment(given(flags), out, config=config, live=live)
+    launching.run(given(flags), out, config, live=live)

@@ -1,13 +1,12 @@
 """`prism-tui score-verifier`."""
 
 import sys
-from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from prism_tui.flags import given, with_settings
+from prism_tui.commands.support.flags import given, with_settings
 from prism_tui_storage.errors import BadInput
 
 PANEL = "Check"
@@ -35,9 +34,8 @@ def command(
       prism-tui score-verifier processbench.jsonl --model Qwen/Qwen3-8B
       prism-tui score-verifier runs/aime.db
     """
-    from prism_tui import checkup
+    from prism_tui.commands.support import verifier_report
     from prism_tui.samples import found
-    from prism_tui_engine.problems.labelled import METHOD
     from prism_tui_storage.reader import Reader
 
     file, flags = found(file), given(flags)
@@ -47,8 +45,9 @@ def command(
     elif fixed := sorted(flags.keys() & {"dataset", "method"}):
         raise BadInput(f"score-verifier takes no --{fixed[0]}: it verifies the solutions in {file}")
     else:
-        from prism_tui.launch import run_experiment
+        import prism_tui
 
-        with redirect_stdout(sys.stderr):
-            file = run_experiment(flags | {"dataset": str(file), "method": METHOD}, out, config=config)
-    checkup.quality_of(Reader(file)).show(as_json=json)
+        experiment = prism_tui.run(**flags, dataset=file, method="step-labels", out=out, config=config)
+        print(experiment, file=sys.stderr)
+        file = experiment.path
+    verifier_report.quality_of(Reader(file)).show(as_json=json)

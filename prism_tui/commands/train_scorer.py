@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from prism_tui_engine.diffusion.recipes import Kind, Labels, Layers, Pooling, Recipe, Schedule
+from prism_tui_engine.diffusion.training.recipes import Kind, Labels, Layers, Pooling, Recipe, Schedule
 
 PANEL = "Run"
 _RECIPE, _SCHEDULE = Recipe(), Schedule()
@@ -41,8 +41,8 @@ def command(
     Example:
       prism-tui train-scorer samples.db --kind orm --out scorers/orm
     """
-    from prism_tui.diffusion.training import check_unfinished, train_on
-    from prism_tui_engine.diffusion.snapshots import read_corpus
+    from prism_tui.commands.support.diffusion.training import check_unfinished, train_on
+    from prism_tui_engine.diffusion.training.snapshots import read_corpus
     from prism_tui_storage.reader import Reader
 
     schedule = Schedule(steps, batch_size, learning_rate, seed)

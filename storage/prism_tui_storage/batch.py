@@ -33,7 +33,8 @@ def _layout(record: type[Row]) -> _Layout:
 def _values(row: Row, json_columns: list[int]) -> tuple[Any, ...]:
     values = list(msgspec.structs.astuple(row))
     for index in json_columns:
-        values[index] = msgspec.json.encode(values[index]).decode()
+        if values[index] is not None:
+            values[index] = msgspec.json.encode(values[index]).decode()
     return tuple(values)
 
 

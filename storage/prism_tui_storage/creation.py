@@ -4,7 +4,6 @@ import os
 import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from importlib import resources
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -26,6 +25,8 @@ class NewProblem(Protocol):
     def gold(self) -> str | None: ...
     @property
     def details(self) -> dict[str, Any]: ...
+    @property
+    def columns(self) -> dict[str, Any]: ...
 
 
 def check_free(path: Path) -> None:
@@ -70,19 +71,19 @@ def create(
     """With a `parent`, the new file starts with that one's journal, `without` one finish reason."""
     with drafting(path) as draft, engine_for(draft, "rwc").begin() as connection:
         connection.exec_driver_sql(f"PRAGMA application_id = {schema.APPLICATION_ID}")
-        connection.exec_driver_sql(f"PRAGMA user_version = {schema.FORMAT}")
+        connection.exec_driver_sql(f"PRAGMA user_version = {r.FORMAT}")
         if parent:
             inheritance.attach(connection, parent)
         connection.exec_driver_sql("BEGIN")
         schema.metadata.create_all(connection, checkfirst=False)
-        views = resources.files("prism_tui_storage").joinpath("views.sql").read_text().split(";\n")
+        problems = list(problems)
+        views = schema.views(dict.fromkeys(name for problem in problems for name in problem.columns))
         for statement in (*schema.TRIGGERS, schema.SEARCH_INDEX, *views):
             connection.exec_driver_sql(statement)
         batch = Batch()
-        for row in (experiment, r.PulseRow(1, "stopped"), *runs):
+        for row in (experiment, r.EngineStatusRow(1, "stopped"), *runs):
             batch.put(row)
         batch.write(connection)
-        problems = list(problems)
         if parent:
             inheritance.inherit(connection, [problem.name for problem in problems], without)
         _add_problems(connection, problems, inheritance.questions(connection) if parent else {})
@@ -95,5 +96,5 @@ def _add_problems(
     for index, problem in enumerate(problems):
         text = inherited.get((index, problem.question), last + 1 + index)
         batch.put(r.TextRow(text, index, problem.question))
-        batch.put(r.ProblemRow(index, problem.name, text, problem.gold, problem.details))
+        batch.put(r.ProblemRow(index, problem.name, text, problem.gold, problem.details, problem.columns))
     batch.write(connection)

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from prism_tui_storage import schema
+from prism_tui_storage import formats, schema
+from prism_tui_storage.records import FORMAT
 
 
 def attach(connection: sa.Connection, parent: Path) -> None:
@@ -23,15 +24,17 @@ def inherit(connection: sa.Connection, names: Sequence[str], without: str | None
     run("CREATE TEMP TABLE moved (old INTEGER PRIMARY KEY, new INTEGER)")
     run("INSERT INTO moved SELECT problem, new FROM wanted JOIN parent.problems USING (name)")
     run("INSERT INTO main.texts SELECT * FROM parent.texts WHERE problem IS NULL")
+    old = formats.format_of(connection, "parent") < FORMAT
     for table, condition in (
         (schema.texts, "1"),
         (schema.calls, "error IS NULL"),
         (schema.equivalences, "1"),
     ):
-        columns = ", ".join("new" if column.name == "problem" else f'"{column.name}"' for column in table.c)
+        columns = ", ".join("new" if column.name == "problem" else f's."{column.name}"' for column in table.c)
+        source = f"({formats.as_current(table, 'parent')})" if old else f"parent.{table.name}"
         run(
             f"INSERT INTO main.{table.name} SELECT {columns} "
-            f"FROM parent.{table.name} CROSS JOIN moved ON old = problem WHERE {condition}"
+            f"FROM {source} s CROSS JOIN moved ON old = problem WHERE {condition}"
         )
     run("DELETE FROM main.calls WHERE finish_reason = ?", (without,))
     run("DELETE FROM main.call_totals")

@@ -11,7 +11,7 @@ def storable(text: str) -> str:
     return _UNSTORABLE.sub("\ufffd", text)
 
 
-class Wording(str):
+class SharedText(str):
     """Text that belongs to no one problem, such as a part of a template."""
 
     __slots__ = ()

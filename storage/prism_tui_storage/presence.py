@@ -1,6 +1,7 @@
-"""Whether an engine is at work on a file, and how to ask it to pause or stop."""
+"""Where experiment files are kept, whether an engine is at work on one, and how to pause or stop it."""
 
 import hashlib
+import os
 import socket
 import time
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Literal
 import psutil
 
 from prism_tui_storage.errors import BadInput
-from prism_tui_storage.records import PulseRow, Status
+from prism_tui_storage.records import EngineStatusRow, Status
 
 State = Status | Literal["dead"]
 Order = Literal["pause", "stop"]
@@ -24,17 +25,19 @@ def beside(path: Path, suffix: str) -> Path:
     return path.with_name(path.name + suffix)
 
 
-def state(pulse: PulseRow) -> State:
-    if pulse.status not in ("running", "paused"):
-        return pulse.status
-    if pulse.host != HOST:
-        return pulse.status if time.time() - pulse.heartbeat < SILENCE else "dead"
+def state(engine_status: EngineStatusRow) -> State:
+    if engine_status.status not in ("running", "paused"):
+        return engine_status.status
+    if engine_status.host != HOST:
+        return engine_status.status if time.time() - engine_status.heartbeat < SILENCE else "dead"
     try:
-        engine = psutil.Process(pulse.pid)
-        alive = engine.status() != psutil.STATUS_ZOMBIE and engine.create_time() <= pulse.heartbeat + 2
+        engine = psutil.Process(engine_status.pid)
+        alive = (
+            engine.status() != psutil.STATUS_ZOMBIE and engine.create_time() <= engine_status.heartbeat + 2
+        )
     except psutil.Error:
         alive = False
-    return pulse.status if alive else "dead"
+    return engine_status.status if alive else "dead"
 
 
 def give_order(path: Path, order: Order | None) -> None:
@@ -54,3 +57,21 @@ def standing_order(path: Path) -> str:
         return beside(path, ".control").read_text().strip()
     except FileNotFoundError:
         return ""
+
+
+_LOCAL_DISKS = {
+    "apfs", "bcachefs", "btrfs", "ext2", "ext3", "ext4", "f2fs", "hfs", "ntfs", "overlay", "tmpfs", "xfs",
+    "zfs",
+}  # fmt: skip
+
+
+def runs_folder() -> Path:
+    return Path(os.environ.get("PRISM_RUNS") or "runs")
+
+
+def on_local_disk(path: Path) -> bool:
+    """WAL needs shared memory, so it is used only on file systems known to belong to one host."""
+    parents = set(path.resolve().parents)
+    mounts = [mount for mount in psutil.disk_partitions(all=True) if Path(mount.mountpoint) in parents]
+    mounts.sort(key=lambda mount: len(mount.mountpoint))
+    return bool(mounts) and mounts[-1].fstype.lower() in _LOCAL_DISKS

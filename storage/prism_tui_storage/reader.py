@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 import msgspec
 import sqlalchemy as sa
 
+from prism_tui_storage import formats, schema
 from prism_tui_storage import records as r
-from prism_tui_storage import schema
 from prism_tui_storage.connection import cause, engine_for
 from prism_tui_storage.errors import BadInput, unknown
 from prism_tui_storage.history import History
@@ -28,7 +28,7 @@ _TROUBLES = {
 }
 
 
-class Call(msgspec.Struct, frozen=True):
+class StoredCall(msgspec.Struct, frozen=True):
     """A call with its texts put back."""
 
     row: r.CallRow
@@ -48,19 +48,25 @@ class Reader:
         self._engine = engine_for(path, "ro")
         self._thread = threading.local()
         with self.snapshot() as connection:
-            owner = connection.exec_driver_sql("PRAGMA application_id").scalar()
-            version = connection.exec_driver_sql("PRAGMA user_version").scalar_one()
-            if owner != schema.APPLICATION_ID:
-                raise BadInput(f"{path} is not an experiment file: prism-tui did not write it")
-            if version > schema.FORMAT:
-                raise BadInput(
-                    f"{path} has format {version}, from a newer prism-tui; this one reads format "
-                    f"{schema.FORMAT}. Upgrade to open it."
-                )
             self.experiment = self._some(r.ExperimentRow)[0]
             self.runs = self._some(r.RunRow)
             last = connection.scalar(sa.select(sa.func.max(schema.problems.c.problem)))
         self.problem_count: int = 0 if last is None else last + 1
+
+    @property
+    def imported_from(self) -> str | None:
+        """The file of another program's results that this experiment was made from."""
+        return source.file if (source := self.runs[0].source) else None
+
+    def _check_format(self, connection: sa.Connection) -> None:
+        """On every connection, since a resume may upgrade the file under a viewer."""
+        if connection.exec_driver_sql("PRAGMA application_id").scalar() != schema.APPLICATION_ID:
+            raise BadInput(f"{self.path} is not an experiment file: prism-tui did not write it")
+        if (version := formats.format_of(connection)) > r.FORMAT:
+            raise BadInput(
+                f"{self.path} has format {version}, from a newer prism-tui; this one reads formats up to "
+                f"{r.FORMAT}. Upgrade to open it."
+            )
 
     @contextmanager
     def snapshot(self) -> Iterator[sa.Connection]:
@@ -70,6 +76,8 @@ class Reader:
             return
         try:
             with self._engine.connect() as connection:
+                self._check_format(connection)
+                formats.overlay(connection)
                 connection.exec_driver_sql("BEGIN")
                 self._thread.connection = connection
                 yield connection
@@ -94,8 +102,8 @@ class Reader:
             raise self._damaged(f"its table {schema.TABLES[record].name} is empty")
         return rows
 
-    def pulse(self) -> r.PulseRow:
-        return self._some(r.PulseRow)[0]
+    def engine_status(self) -> r.EngineStatusRow:
+        return self._some(r.EngineStatusRow)[0]
 
     def problem_named(self, name: str) -> r.ProblemRow:
         if found := self.rows(r.ProblemRow, name=name):
@@ -117,7 +125,7 @@ class Reader:
     def text(self, id: int) -> str:
         return self.texts([id])[id]
 
-    def call(self, id: int) -> Call:
+    def call(self, id: int) -> StoredCall:
         with self.snapshot():
             if not (found := self.rows(r.CallRow, id=id)):
                 raise BadInput(f"{self.path} has no call {id}")
@@ -132,7 +140,7 @@ class Reader:
 
         messages = tuple(Message(role, tuple(map(piece, pieces))) for role, pieces in row.prompt)
         reply, reasoning = (None if text is None else texts[text] for text in (row.reply, row.reasoning))
-        return Call(row, messages, msgspec.json.decode(texts[row.sampling]), reply, reasoning)
+        return StoredCall(row, messages, msgspec.json.decode(texts[row.sampling]), reply, reasoning)
 
     def history(self, run: int, problem: int) -> History:
         """Everything but the texts. Answers are in the order of the run's aggregators."""

@@ -15,12 +15,33 @@ Bounds = tuple[tuple[int, int], ...]  # (start, length) in characters of some te
 StoredPiece = int | tuple[int, int, int]  # a whole text, or (text, start, length)
 StoredPrompt = tuple[tuple[str, tuple[StoredPiece, ...]], ...]  # (role, pieces) for each message
 
+FORMAT = 2  # of the files that this version writes
 NO_SLOT = -1  # where a call or a draw belongs to a whole population
 CANCELLED = "cancelled"  # the error of a guess that was called off
 
 
 class Row(Struct, frozen=True, gc=False):
     pass
+
+
+class Traits(Struct, frozen=True, omit_defaults=True):
+    """What a method declares of itself. Screens and reports go by these, and never by its name."""
+
+    scored: bool = False  # each particle is verified as it is made
+    stepwise: bool = False  # an iteration lengthens partial traces, instead of revising whole ones
+    weighted: bool = False  # it resamples by weight
+    masked: bool = False  # its traces are a diffusion model's states
+    single: bool = False  # it draws one sample, whatever N is
+    labelling: bool = False  # it only verifies a solution that came with the problem
+    settings: tuple[str, ...] = ()  # those that it reads, and that other methods may not
+
+
+class Source(Struct, frozen=True):
+    """Where an imported run came from."""
+
+    file: str
+    pick: str | None = None  # the aggregator whose answer is the source's own
+    answers: bool = False  # whether the source gave each solution's answer
 
 
 class ExperimentRow(Row, frozen=True):
@@ -36,9 +57,10 @@ class ExperimentRow(Row, frozen=True):
     parent: str | None = None  # the file that this one was forked from, as seen from its own folder
     parent_created: float | None = None
     inherited_calls: int = 0  # calls up to this id were paid for by the parent
+    first_format: int = FORMAT  # the one that the file was begun in
 
 
-class PulseRow(Row, frozen=True):
+class EngineStatusRow(Row, frozen=True):
     """The engine's state. `event` grows with each commit that changes what a screen shows."""
 
     id: int
@@ -63,6 +85,8 @@ class RunRow(Row, frozen=True):
     repeat: int
     aggregators: tuple[str, ...]  # the first one's answer is the run's outcome
     config: dict[str, Any]
+    traits: Traits = Traits()
+    source: Source | None = None
 
 
 class ProblemRow(Row, frozen=True):
@@ -71,6 +95,7 @@ class ProblemRow(Row, frozen=True):
     text: int
     gold: str | None
     details: dict[str, Any]
+    columns: dict[str, Any] = {}  # the data set's other ones, such as level
 
 
 class TextRow(Row, frozen=True):
@@ -99,6 +124,7 @@ class CallRow(Row, frozen=True):
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
     passes: int | None = None
+    stop_text: str | None = None  # the stop string that ended it, or blank if none did
 
 
 class EquivalenceRow(Row, frozen=True):
@@ -143,7 +169,7 @@ class TraceRow(Row, frozen=True):
     answer: str | None
     correct: bool | None  # None without a gold answer
     suspect: bool  # wrong, yet its text holds the gold answer: a possible extraction miss
-    partial: bool = False  # a diffusion state that is still masked
+    partial: bool = False  # not yet finished, and so neither right nor wrong
 
 
 class VerificationRow(Row, frozen=True):
@@ -156,7 +182,7 @@ class VerificationRow(Row, frozen=True):
     labels: tuple[int, ...]  # one for each step, or none
     notes_text: int | None
     notes: Bounds
-    step_scores: tuple[float, ...]  # from a trained PRM
+    step_scores: tuple[float, ...]  # real-valued, where the verifier gives them
     kind: str  # of failure, when the verdict is `failed`
 
 

@@ -1,7 +1,10 @@
 """Tables, derived from the records, with the triggers that keep running totals."""
 
+import re
 import types
 import typing
+from collections.abc import Iterable
+from importlib import resources
 from typing import Any
 
 import msgspec
@@ -10,7 +13,6 @@ import sqlalchemy as sa
 from prism_tui_storage import records as r
 
 APPLICATION_ID = 0x5052534D  # "PRSM"
-FORMAT = 1
 
 metadata = sa.MetaData()
 TABLES: dict[type[r.Row], sa.Table] = {}
@@ -76,7 +78,7 @@ def _totals(name: str, record: type[r.Row], source: sa.Table, *key: str, **terms
 
 
 experiment = _table("experiment", r.ExperimentRow, "id")
-pulse = _table("pulse", r.PulseRow, "id")
+engine_status = _table("pulse", r.EngineStatusRow, "id")
 runs = _table("runs", r.RunRow, "run")
 problems = _table("problems", r.ProblemRow, "problem")
 
@@ -135,3 +137,13 @@ sa.Index(
 
 SEARCH_INDEX = "CREATE VIRTUAL TABLE search USING fts5(body, content='', columnsize=0)"
 """Every text that belongs to a problem, with the text's id as rowid."""
+
+
+def views(columns: Iterable[str] = (), kind: str = "VIEW") -> list[str]:
+    """The statements that make the public views. `v_problems` shows each of the data set's `columns`."""
+    statements = resources.files("prism_tui_storage").joinpath("views.sql").read_text().split(";\n")
+    columns = (name for name in columns if re.fullmatch(r"\w+", name))  # they may come from a stranger's file
+    shown = "".join(f', json_extract(q.columns, \'$."{name}"\') AS "{name}"' for name in columns)
+    return [
+        each.replace("CREATE VIEW", f"CREATE {kind}").replace(" /* columns */", shown) for each in statements
+    ]

@@ -1,10 +1,11 @@
-"""Storing each of a problem's texts once."""
+"""Where one problem's rows go, with each of its texts stored once."""
 
 from collections.abc import Callable, Hashable
 from typing import Protocol, TypeVar
 
 from prism_tui_storage import records as r
-from prism_tui_storage.pieces import Message, Span, Wording
+from prism_tui_storage.pieces import Message, SharedText, Span
+from prism_tui_storage.reader import Reader
 
 R = TypeVar("R", bound=r.Row)
 
@@ -16,7 +17,7 @@ class Sink(Protocol):
     def put(self, row: r.Row) -> None: ...
     def put_later(self, key: Hashable, make: Callable[[], r.Row]) -> None: ...
     def new_text(self, problem: int | None, body: str) -> int: ...
-    def wording(self, body: str) -> int: ...
+    def shared_text(self, body: str) -> int: ...
 
 
 class Texts:
@@ -28,8 +29,8 @@ class Texts:
         self._ids = {body: id for id, body in self.stored.items()}
 
     def id(self, body: str) -> int:
-        if isinstance(body, Wording):
-            return self._writer.wording(body)
+        if isinstance(body, SharedText):
+            return self._writer.shared_text(body)
         if body not in self._ids:
             self._ids[body] = self._writer.new_text(self._problem, body)
         return self._ids[body]
@@ -41,3 +42,40 @@ class Texts:
             return self.id(piece)
 
         return tuple((message.role, tuple(map(stored, message.pieces))) for message in messages)
+
+
+class ReplaySink:
+    def __init__(self, reader: Reader, problem: int, *, with_decisions: bool = False) -> None:
+        journal: list[type[r.Row]] = [r.TextRow, r.CallRow, r.EquivalenceRow]
+        if with_decisions:
+            journal += [
+                r.TraceRow,
+                r.VerificationRow,
+                r.ReadingRow,
+                r.ParticleRow,
+                r.ArbitrationRow,
+                r.AnswerRow,
+            ]
+        self._rows: list[r.Row] = [row for record in journal for row in reader.rows(record, problem=problem)]
+        self._texts = {row.id: row.body for row in self._rows if isinstance(row, r.TextRow)}
+
+    def text(self, id: int) -> str:
+        return self._texts.get(id, "")
+
+    def rows(self, record: type[R], **equal: object) -> list[R]:
+        own = (row for row in self._rows if isinstance(row, record))
+        return [row for row in own if all(getattr(row, name) == value for name, value in equal.items())]
+
+    def new_text(self, problem: int | None, body: str) -> int:
+        id = -1 - len(self._texts)
+        self._texts[id] = body
+        return id
+
+    def shared_text(self, body: str) -> int:
+        return self.new_text(None, body)
+
+    def put(self, row: r.Row) -> None:
+        pass
+
+    def put_later(self, key: Hashable, make: Callable[[], r.Row]) -> None:
+        pass

@@ -4,16 +4,16 @@ CREATE VIEW v_runs AS
 SELECT run, method,
        CASE WHEN status IN ('running', 'paused') AND heartbeat < strftime('%s', 'now') - 120
             THEN 'dead' ELSE status END AS status,
-       config, name, repeat
+       config, name, repeat, traits
 FROM runs, pulse;
 
 CREATE VIEW v_problems AS
-SELECT q.name AS problem, x.body AS text, q.gold
+SELECT q.name AS problem, x.body AS text, q.gold /* columns */
 FROM problems q JOIN texts x ON x.id = q.text;
 
 CREATE VIEW v_particles AS
 SELECT p.run, q.name AS problem, p.iteration, p.slot, p.parent_slot, x.body AS text, t.answer, t.correct,
-       v.verdict, v.score, p.clamped_score, p.weight, p."group" AS answer_group, t.suspect
+       v.verdict, v.score, p.clamped_score, p.weight, p."group" AS answer_group, t.suspect, t.partial
 FROM particles p
 JOIN problems q ON q.problem = p.problem
 JOIN traces t ON t.problem = p.problem AND t.trace = p.trace
@@ -68,7 +68,7 @@ SELECT c.id AS call, q.name AS problem, c.role,
        (SELECT body FROM texts WHERE id = c.reasoning) AS reasoning,
        c.finish_reason, c.error, c.prompt_tokens, c.completion_tokens, c.seconds, c.passes, c.started,
        (SELECT body FROM texts WHERE id = c.sampling) AS sampling, c.seed, c.guess,
-       c.id <= (SELECT inherited_calls FROM experiment) AS inherited
+       c.id <= (SELECT inherited_calls FROM experiment) AS inherited, c.stop_text
 FROM calls c JOIN problems q ON q.problem = c.problem;
 
 CREATE VIEW v_call_uses AS

@@ -11,12 +11,12 @@ import filelock
 import sqlalchemy as sa
 from msgspec.structs import replace
 
-from prism_tui_storage import presence, schema
+from prism_tui_storage import formats, presence, schema
 from prism_tui_storage import records as r
 from prism_tui_storage.batch import Batch
 from prism_tui_storage.connection import cause, engine_for
 from prism_tui_storage.errors import BadInput, Unfinished
-from prism_tui_storage.folders import on_local_disk
+from prism_tui_storage.presence import on_local_disk
 from prism_tui_storage.reader import select_rows
 
 R = TypeVar("R", bound=r.Row)
@@ -61,11 +61,15 @@ class Writer:
         self._held.enter_context(_locked(path))
         self._journal, self._decisions = Batch(), Batch()
         self._later: dict[Hashable, Callable[[], r.Row]] = {}
-        with self._writing():
+        with self._writing(), ExitStack() as on_failure:
+            on_failure.push(self._held)
             self._connection = self._held.enter_context(engine_for(path, "rw").connect())
-            self.pulse = self.rows(r.PulseRow)[0]
-            if self.pulse.host not in ("", presence.HOST) and presence.state(self.pulse) != "dead":
-                self._held.close()  # a lock may not reach across hosts, but the heartbeat does
+            self.engine_status = self.rows(r.EngineStatusRow)[0]
+            if (
+                self.engine_status.host not in ("", presence.HOST)
+                and presence.state(self.engine_status) != "dead"
+            ):
+                # A lock may not reach across hosts, but the heartbeat does.
                 raise BadInput(
                     f"an engine on another host wrote to {path} less than {presence.SILENCE:.0f} s ago; "
                     "if it has died, wait that long"
@@ -73,12 +77,14 @@ class Writer:
             wal = not shared_disk and on_local_disk(path)
             self._pragma(f"journal_mode = {'WAL' if wal else 'DELETE'}")
             self._pragma(f"synchronous = {'NORMAL' if wal else 'FULL'}")
+            formats.upgrade(self._connection)
             self._pragma("recursive_triggers = ON")  # so that a replaced row leaves its total
             self._last_text, self._last_call = self._last_id(schema.texts), self._last_id(schema.calls)
-            self._wording = {text.body: text.id for text in self.rows(r.TextRow, problem=None)}
-        presence.give_order(path, None)
-        self.beat(status="running", message="", host=presence.HOST, pid=os.getpid())
-        self.commit()
+            self._shared = {text.body: text.id for text in self.rows(r.TextRow, problem=None)}
+            presence.give_order(path, None)
+            self.beat(status="running", message="", host=presence.HOST, pid=os.getpid())
+            self.commit()
+            on_failure.pop_all()
 
     def _pragma(self, text: str) -> None:
         self._connection.exec_driver_sql(f"PRAGMA {text}").close()
@@ -125,14 +131,14 @@ class Writer:
         self._journal.put(r.TextRow(self._last_text, problem, str(body)))
         return self._last_text
 
-    def wording(self, body: str) -> int:
-        if body not in self._wording:
-            self._wording[body] = self.new_text(None, body)
-        return self._wording[body]
+    def shared_text(self, body: str) -> int:
+        if body not in self._shared:
+            self._shared[body] = self.new_text(None, body)
+        return self._shared[body]
 
     def beat(self, **changes: Any) -> None:
-        self.pulse = replace(self.pulse, heartbeat=time.time(), **changes)
-        self._decisions.put(self.pulse)
+        self.engine_status = replace(self.engine_status, heartbeat=time.time(), **changes)
+        self._decisions.put(self.engine_status)
 
     def commit_journal(self) -> None:
         self._commit(self._journal)
@@ -143,7 +149,7 @@ class Writer:
             self._decisions.put(make())
         self._later.clear()
         if self._decisions or index:
-            self.beat(event=self.pulse.event + 1)
+            self.beat(event=self.engine_status.event + 1)
             self._commit(self._journal, self._decisions, index=index)
 
     def _commit(self, *batches: Batch, index: bool = False) -> None:
@@ -153,14 +159,14 @@ class Writer:
                 for batch in batches:
                     batch.write(self._connection)
                 if index:
-                    self._connection.exec_driver_sql(_INDEX_NEW_TEXTS, (self.pulse.indexed,))
-                    self._connection.execute(schema.pulse.update().values(indexed=self._last_text))
+                    self._connection.exec_driver_sql(_INDEX_NEW_TEXTS, (self.engine_status.indexed,))
+                    self._connection.execute(schema.engine_status.update().values(indexed=self._last_text))
                 self._connection.commit()
             except sa.exc.DBAPIError:
                 self._connection.rollback()
                 raise
         if index:
-            self.pulse = replace(self.pulse, indexed=self._last_text)
+            self.engine_status = replace(self.engine_status, indexed=self._last_text)
         for batch in batches:
             batch.clear()
 

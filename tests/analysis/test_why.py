@@ -5,13 +5,13 @@ from msgspec.structs import replace
 
 from prism_tui.analysis.forks.whatif import choices
 from prism_tui.analysis.population.moments import Moment, as_of, timeline
-from prism_tui.analysis.why.case import Case, Spot
+from prism_tui.analysis.why.case import GridPosition, ProblemView
 from prism_tui.analysis.why.iteration import explain_iteration
 from prism_tui.analysis.why.outcome import outcome
 from prism_tui.analysis.why.particle import explain_particle
 from prism_tui.analysis.why.vote import explain_vote, standings
 from prism_tui.text import words
-from prism_tui_engine.overrules import parse_overrule
+from prism_tui_engine.core.overrules import parse_overrule
 from prism_tui_storage.reader import Reader
 from prism_tui_storage.records import ProblemRow
 from tests.support.harness import experiment, paced_server
@@ -155,7 +155,7 @@ def test_a_rescaled_score_is_not_called_the_imported_files_own():
 def test_a_proposal_is_awaited_only_until_it_is_made():
     case = lost().case
     before = dataclasses.replace(case, history=as_of(case.history, Moment(1, "resample")))
-    assert [each.awaits_proposal(Spot(1, 2)) for each in (before, case)] == [True, False]
+    assert [each.awaits_proposal(GridPosition(1, 2)) for each in (before, case)] == [True, False]
 
 
 def test_a_right_answer_that_was_only_ever_proposed_is_not_called_absent():
@@ -187,7 +187,9 @@ def test_overruled_decisions_are_named():
 
 
 def test_a_label_is_overruled_where_its_trace_was_made():
-    found = {choice.text: list(map(str, choice.overrules)) for choice in choices(lost().case, Spot(1, 2))}
+    found = {
+        choice.text: list(map(str, choice.overrules)) for choice in choices(lost().case, GridPosition(1, 2))
+    }
     assert found["Accept the proposal made here"] == ["1:1:2:accept=yes@books"]
     assert found["Label step 2 of its trace +1 (now −1)"] == ["1:0:2:step2=+1@books"]
     assert found["Label step 1 of the proposal 0 (now −1)"] == ["1:1:2:step1=0@books"]
@@ -195,7 +197,7 @@ def test_a_label_is_overruled_where_its_trace_was_made():
 
 
 def test_a_failed_verification_is_overruled_as_a_whole_first():
-    first, second, *_ = choices(lost().case, Spot(0, 0))
+    first, second, *_ = choices(lost().case, GridPosition(0, 0))
     assert [rule.what for rule in first.overrules] == ["step1", "step2", "final"]
     assert str(*second.overrules) == "1:1::resample=no@books"
 
@@ -218,7 +220,7 @@ def test_every_method_is_explained_at_every_moment(tmp_path):
         for run in reader.runs:
             whole = reader.history(run.run, problem.problem)
             for moment in timeline(whole):
-                case = Case(run, problem, as_of(whole, moment), reader.text, lambda call: "")
+                case = ProblemView(run, problem, as_of(whole, moment), reader.text, lambda call: "")
                 assert (outcome(case).kind == "open") == (moment.phase != "vote")
                 for t, size in enumerate(case.lineage.sizes):
                     assert explain_iteration(case, t).reasons

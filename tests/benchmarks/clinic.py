@@ -6,8 +6,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from prism_tui import checkup
 from prism_tui.analysis.clinic.failures import Failures
+from prism_tui.commands.support import verifier_report
 from prism_tui_engine.verifiers.parsing import as_reply, read_reply
 from prism_tui_storage.reader import Reader
 from tests.app.driving import LARGE, driving
@@ -83,8 +83,8 @@ def screens():
 
 def surveys():
     reader = Reader(big.big())
-    cost = cpu_seconds(lambda: checkup.failures_of(reader, with_cost=True))
-    quality = cpu_seconds(lambda: checkup.quality_of(reader))
+    cost = cpu_seconds(lambda: verifier_report.failures_of(reader, with_cost=True))
+    quality = cpu_seconds(lambda: verifier_report.quality_of(reader))
     print(f"a million calls: the cost of failures takes {cost:.1f} s of CPU, and quality {quality:.1f} s")
 
 

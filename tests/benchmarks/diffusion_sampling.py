@@ -11,10 +11,9 @@ from pathlib import Path
 import msgspec
 import torch
 
-from prism_tui_engine.calls import Need, Request, Sampling
+from prism_tui_engine.core.calls import Request, RoleSpec, Sampling
 from prism_tui_engine.diffusion.backend import connect
-from prism_tui_engine.diffusion.sampler import Sampler
-from prism_tui_engine.diffusion.states import read_state
+from prism_tui_engine.diffusion.states import Sampler, read_state
 from prism_tui_engine.settings import Settings
 from prism_tui_storage.pieces import Message
 from tests.engine.diffusion import tiny
@@ -27,7 +26,7 @@ QUESTIONS = (
 
 
 async def ours(model, prompts, sampler):
-    need = Need("denoiser", Settings(model=model, device="cpu"))
+    need = RoleSpec("denoiser", Settings(model=model, device="cpu"))
     sampling = Sampling(model, extra={"sampler": msgspec.to_builtins(sampler), "until": sampler.steps})
     async with connect([need], lambda _: None) as backends:
         began = time.process_time()

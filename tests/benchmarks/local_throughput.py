@@ -14,7 +14,7 @@ from transformers import AutoModelForCausalLM
 from prism_tui_engine.backends import local
 from prism_tui_engine.backends.local.loading import load_tokenizer, load_weights
 from prism_tui_engine.backends.local.packing import pack_linear_layers
-from prism_tui_engine.calls import Need, Request, Sampling
+from prism_tui_engine.core.calls import Request, RoleSpec, Sampling
 from prism_tui_engine.settings import Settings
 from prism_tui_storage.pieces import Message
 
@@ -75,7 +75,7 @@ def clocks():
 
 
 async def ours(work):
-    need = Need("generator", Settings(model=MODEL, device="cpu"))
+    need = RoleSpec("generator", Settings(model=MODEL, device="cpu"))
     async with local.connect([need], lambda _: None) as backends:
         backends[need]._chat.ends = []  # so that every reply has its full length
         start = clocks()

@@ -1,8 +1,8 @@
 import pytest
 
+from prism_tui.api.launch import run_experiment
 from prism_tui.commands import demo
-from prism_tui.launch import run_experiment
-from prism_tui_engine.running.plan import plan_experiment
+from prism_tui_engine.planning.plan import plan_experiment
 from tests.support.harness import query
 
 
@@ -20,7 +20,8 @@ def test_the_demo_says_what_verifies_and_its_settings_make_a_plan(
     plans = []
     monkeypatch.setattr(demo, "_has_roomy_gpu", lambda: gpu)
     monkeypatch.setattr(
-        "prism_tui.launch.run_experiment", lambda flags, *_, **__: plans.append(plan_experiment(flags))
+        "prism_tui.commands.support.launching.run",
+        lambda flags, *_, **__: plans.append(plan_experiment(flags)),
     )
     demo.command(small=small)
     assert plans[0].settings.verifier == verifier

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from prism_tui_engine.plugins import load_plugins
+from prism_tui_engine.planning.plugins import load_plugins
 from prism_tui_storage.errors import BadInput
 from tests.support.harness import experiment, query
 
@@ -75,11 +75,6 @@ METHOD = "@method('own')\nasync def move(search, t, slot, population): return "
         (VERIFIER + "None", "check returned None"),
         (VERIFIER + "1 / 0", "line 3: ZeroDivisionError"),
         (METHOD + "population[slot]", "must return kept"),
-        (
-            METHOD + "await propose(search, Position(t, slot, 'a'), '{{onw}}', own=1)",
-            "line 3.*did you mean 'own'",
-        ),
-        (METHOD + "await propose(search, Position(t, slot, 'a'), '{own}', own=1)", "two braces"),
         (METHOD + "population[slot].score", "line 3.*scored=True"),
         ("@aggregator('own')\ndef pick(population): return -1", "a slot from 0 to 1"),
     ],

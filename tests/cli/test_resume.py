@@ -111,7 +111,7 @@ def test_pause_stop_and_death_are_seen_and_a_second_engine_is_refused(tmp_path, 
     path = tmp_path / "a.db"
 
     def state():
-        return presence.state(Reader(path).pulse())
+        return presence.state(Reader(path).engine_status())
 
     engine = start_run(problems, slow, path, "--concurrency=1", "--depth=50", "--move-perfect")
     requests_reach(slow, 1, engine)

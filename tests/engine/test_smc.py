@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from prism_tui_engine import smc
+from prism_tui_engine.core import smc
 
 scores = st.lists(st.sampled_from([0, 0.15, 0.3, 1]) | st.floats(0, 1), min_size=1, max_size=40)
 draws = st.floats(0, 1, exclude_max=True)

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from prism_tui_engine.steps import split_steps
+from prism_tui_engine.core.steps import split_steps
 
 
 @pytest.mark.parametrize(

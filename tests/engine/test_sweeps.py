@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from prism_tui_engine.running.plan import plan_experiment
-from prism_tui_engine.sweeps import read_config
+from prism_tui_engine.planning.plan import plan_experiment
+from prism_tui_engine.planning.sweeps import read_config
 from prism_tui_storage.errors import BadInput
 from tests.support.harness import query, write_problems
 

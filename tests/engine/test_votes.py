@@ -1,8 +1,8 @@
 import pytest
 
-from prism_tui_engine import votes
-from prism_tui_engine.calls import Reply
-from prism_tui_engine.faults import read_verdict
+from prism_tui_engine.core import votes
+from prism_tui_engine.core.calls import Reply
+from prism_tui_engine.methods.prism_prompts import read_verdict
 
 
 def winner(rule, groups, scores):

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from prism_tui_engine.calls import CUT_OFF, OVERFLOW
-from prism_tui_engine.verifiers.asking import constraint
+from prism_tui_engine.core.calls import CUT_OFF, OVERFLOW
+from prism_tui_engine.verifiers.prompting import constraint
 from tests.support.harness import query
 from tests.support.real_servers import llama_server
 from tests.support.scripted_server import ask, backend_at

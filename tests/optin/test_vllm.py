@@ -11,9 +11,9 @@ from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
 from prism_tui_engine.backends.vllm.launch import plan
-from prism_tui_engine.calls import OVERFLOW, Need
+from prism_tui_engine.core.calls import OVERFLOW, RoleSpec
 from prism_tui_engine.settings import Settings
-from prism_tui_engine.verifiers.asking import constraint
+from prism_tui_engine.verifiers.prompting import constraint
 from tests.support import fake_vllm
 from tests.support.harness import experiment_async, paced_server, query, write_problems
 from tests.support.real_servers import SMALL_MODEL, VLLM_ENVIRONMENT, install_vllm, vllm_render_server
@@ -228,7 +228,7 @@ def test_vllms_own_parser_takes_the_launch_flags_and_its_grammar_compiler_the_co
     commands = []
     for extra in ("", "-tp 4 --gpu-memory-utilization 0.5 --load-format dummy"):
         settings = Settings(model=oss, verifier_model=qwen, vllm=str(tmp_path), vllm_args=extra)
-        launches = plan([Need("generator", settings), Need("verifier", settings)])
+        launches = plan([RoleSpec("generator", settings), RoleSpec("verifier", settings)])
         commands += [launch.command(8000)[1:] for launch in launches.values()]
     given = json.dumps([commands, [constraint(1), constraint(60)]])
     done = subprocess.run(

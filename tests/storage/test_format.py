@@ -1,38 +1,156 @@
-"""format-1.db was written by the first release, against the stand-in server. Never make it again."""
+"""These files were written by the first release, against the stand-in server. Never remake them."""
 
 import json
+import shutil
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+import prism_tui
+from prism_tui_engine.running import grading
+from prism_tui_engine.verifiers import llm
+from prism_tui_engine.verifiers.parsing import ParseResult
+from prism_tui_storage import formats, schema
 from prism_tui_storage import records as r
-from prism_tui_storage import schema
 from prism_tui_storage.reader import Reader
-from tests.support.harness import experiment, query, results
+from tests.support.harness import experiment, query
 
-FORMAT_1 = Path(__file__).with_name("format-1.db")
+FINISHED, INTERRUPTED, IMPORTED = (
+    Path(__file__).with_name(f"format-1{kind}.db") for kind in ("", "-interrupted", "-imported")
+)
+SHAPE = (
+    "SELECT t.type, t.name, c.name AS 'column', c.pk FROM sqlite_master t "
+    "LEFT JOIN pragma_table_info(t.name) c ORDER BY 1, 2, 3"
+)
 
 
-def test_a_file_of_format_1_opens_whole():
-    reader = Reader(FORMAT_1)
-    assert [record for record in schema.TABLES if not reader.rows(record)] == [r.EquivalenceRow]
+@pytest.fixture
+def copy(tmp_path):
+    return lambda file: Path(shutil.copy(file, tmp_path))
+
+
+def version(path):
+    return query(path, "PRAGMA user_version")[0]["user_version"]
+
+
+def decided(path, views=("particles", "steps", "resamples", "moves", "answers")):
+    return {view: prism_tui.load(path).rows(view) for view in views}
+
+
+def read_otherwise(monkeypatch):
+    """As if a later version read every answer and every verifier reply in another way."""
+    monkeypatch.setattr(grading, "extract_answer", lambda text: str(len(text)))
+    monkeypatch.setattr(
+        llm, "read_reply", lambda reply, steps: ParseResult(labels=(0,) * len(steps), verdict="neutral")
+    )
+
+
+def test_a_finished_file_opens_whole():
+    reader = Reader(FINISHED)
+    assert {record for record in schema.TABLES if not reader.rows(record)} == {
+        r.EquivalenceRow,
+        *(record for record, table in schema.TABLES.items() if table in formats.ADDED_TABLES),
+    }
     histories = [reader.history(run, problem) for run in (1, 2) for problem in (0, 1)]
     assert [history.answers["majority"].answer for history in histories] == ["203", "82", "326", "105"]
     assert sum(len(members) for history in histories for members in history.particles.values()) == 60
     assert all(reader.call(id).reply for id in range(1, 63))
-
-
-def test_it_can_be_reported_and_forked(tmp_path, cli):
-    runs = json.loads(cli("report", FORMAT_1, "--json").stdout)["runs"]
+    runs = prism_tui.report(FINISHED).data["runs"]
     assert [(run["method"], run["accuracy"]["majority"]) for run in runs] == [("prism", 0.5), ("rsa", 0)]
-    assert cli("fork", FORMAT_1, "--out=a.db", "--offline").returncode == 0
-    assert results(tmp_path / "a.db") == results(FORMAT_1)
 
 
-@pytest.mark.skipif(schema.FORMAT != 1, reason="a later format has a fixture of its own")
-def test_the_tables_do_not_change_without_a_new_format_number(tmp_path, server):
-    columns = (
-        "SELECT t.name AS 'table', c.name, c.pk FROM sqlite_master t, pragma_table_info(t.name) c "
-        "WHERE t.type = 'table' AND t.name NOT LIKE 'search%' ORDER BY t.name, c.cid"
+def test_old_runs_have_the_traits_that_their_methods_declare(tmp_path, server):
+    today = Reader(experiment(tmp_path / "a.db", server, 1, method="prism,rsa", depth=0, particles=1))
+    assert [run.traits for run in Reader(FINISHED).runs] == [run.traits for run in today.runs]
+    assert Reader(IMPORTED).runs[0].source == r.Source("pool.jsonl")
+
+
+@pytest.mark.parametrize("file", [FINISHED, INTERRUPTED, IMPORTED], ids=lambda file: file.stem)
+def test_reading_reporting_and_auditing_write_nothing(file, copy, tmp_path):
+    old = prism_tui.load(copy(file))
+    assert old.audit().read_otherwise == 0
+    assert old.report().data["runs"]
+    assert json.loads(old.rows("runs")[0]["traits"])["scored"]
+    assert (list(tmp_path.iterdir()), old.path.read_bytes()) == ([old.path], file.read_bytes())
+
+
+def test_a_fork_is_of_todays_format_and_needs_no_call(copy, tmp_path):
+    fork = prism_tui.fork(old := copy(FINISHED), tmp_path / "a.db", offline=True)
+    assert (version(fork.path), fork.audit().read_otherwise) == (r.FORMAT, None)
+    assert decided(fork.path) == decided(old)
+    assert {call["stop_text"] for call in fork.rows("calls")} == {None}
+    assert prism_tui.resume(old).path.read_bytes() == FINISHED.read_bytes()
+
+
+def test_resume_upgrades_an_interrupted_file_and_ends_as_its_fork_does(copy, tmp_path, server):
+    before, old = query(INTERRUPTED, "SELECT * FROM v_calls"), copy(INTERRUPTED)
+    viewer = Reader(old)
+    fork = prism_tui.fork(old, tmp_path / "fork.db", base_url=server)
+    resumed = prism_tui.resume(old, base_url=server)
+    assert (version(old), viewer.engine_status().status) == (r.FORMAT, "finished")
+    assert query(old, SHAPE) == query(fork.path, SHAPE)
+    assert [
+        {name: call[name] for name in before[0]} for call in resumed.rows("calls")[: len(before)]
+    ] == before
+    assert decided(old) == decided(fork.path)
+    assert (resumed.audit().searches, viewer.experiment.first_format) == (3, 1)
+
+
+def test_a_kill_at_any_statement_of_the_upgrade_leaves_the_old_file(copy):
+    script = """
+import os, pathlib, sys, sqlalchemy as sa
+from prism_tui_storage import formats
+from prism_tui_storage.connection import engine_for
+engine = engine_for(pathlib.Path(sys.argv[1]), "rw")
+tables = ("sqlite_master", "runs", "problems", "experiment")
+for last in range(1, 1000):
+    if not os.fork():
+        seen = []
+        count = lambda *_: seen.append(0) or len(seen) < last or os._exit(9)
+        sa.event.listen(engine, "after_cursor_execute", count)
+        with engine.connect() as connection:
+            connection.exec_driver_sql("PRAGMA cache_size = 1")
+            formats.upgrade(connection)
+        os._exit(0)
+    if not os.wait()[1]:
+        break
+    with engine.connect() as connection:
+        rows = [connection.exec_driver_sql(f"SELECT * FROM {name}").all() for name in tables]
+        print(formats.format_of(connection), hash(str(rows)), flush=True)
+"""
+    killed = subprocess.run(
+        [sys.executable, "-c", script, old := copy(IMPORTED)], capture_output=True, text=True
     )
-    assert query(experiment(tmp_path / "a.db", server, 1, depth=0), columns) == query(FORMAT_1, columns)
+    states = killed.stdout.splitlines()
+    assert (len(states) > 20, len(set(states)), states[0][0], version(old)) == (True, 1, "1", r.FORMAT)
+
+
+def test_an_old_file_keeps_its_readings_and_a_fork_reads_anew(copy, tmp_path, server, monkeypatch):
+    read_otherwise(monkeypatch)
+    old = prism_tui.load(copy(FINISHED))
+    traces = query(FINISHED, "SELECT count(*) AS n FROM traces WHERE answer IS NOT NULL")[0]["n"]
+    verified = query(FINISHED, "SELECT count(*) AS n FROM readings WHERE role = 'verifier'")[0]["n"]
+    assert old.audit().read_otherwise == traces + verified
+    assert prism_tui.load(IMPORTED).audit().read_otherwise == 3
+    first = [row for row in old.fork(tmp_path / "a.db", base_url=server).rows("particles") if row["run"] == 1]
+    assert {(row["verdict"], row["answer"] == str(len(row["text"]))) for row in first} == {("neutral", True)}
+
+
+def test_a_resume_keeps_the_readings_of_problems_that_were_begun(copy, server, monkeypatch):
+    read_otherwise(monkeypatch)
+    settled = "SELECT problem, iteration, slot, answer, score FROM v_particles WHERE answer_group IS NOT NULL"
+    resumed = prism_tui.resume(copy(INTERRUPTED), base_url=server)
+    after = query(resumed.path, settled)
+    assert all(row in after for row in query(INTERRUPTED, settled))
+    assert resumed.audit().searches == 3
+
+
+def test_the_arithmetic_of_an_old_file_is_still_checked(copy):
+    with closing(sqlite3.connect(old := copy(FINISHED))) as connection, connection:
+        connection.execute("UPDATE verifications SET score = score / 2 WHERE score > 0")
+    with pytest.raises(prism_tui.Unfinished, match="score is stored as"):
+        prism_tui.load(old).audit()

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from prism_tui_storage import folders
+from prism_tui_storage import presence
 from prism_tui_storage import records as r
 from prism_tui_storage.errors import BadInput
 from prism_tui_storage.reader import Reader
@@ -121,9 +121,9 @@ def test_wal_is_used_only_on_a_local_disk(file, tmp_path, monkeypatch, kind, wal
         SimpleNamespace(mountpoint=str(tmp_path), fstype=kind),
         SimpleNamespace(mountpoint="/", fstype="xfs"),
     ]
-    monkeypatch.setattr(folders.psutil, "disk_partitions", lambda all: mounts)
+    monkeypatch.setattr(presence.psutil, "disk_partitions", lambda all: mounts)
     writer = Writer(shutil.copy(file, tmp_path / "a.db"))
     assert (tmp_path / "a.db-wal").exists() is wal
-    assert Reader(tmp_path / "a.db").pulse().status == "running"
+    assert Reader(tmp_path / "a.db").engine_status().status == "running"
     writer.close("finished")
     assert [path.name for path in tmp_path.iterdir()] == ["a.db"]

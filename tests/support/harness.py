@@ -8,8 +8,8 @@ import sys
 import urllib.request
 from contextlib import closing, contextmanager
 
+from prism_tui_engine.planning.plan import plan_experiment
 from prism_tui_engine.running.execution import execute
-from prism_tui_engine.running.plan import plan_experiment
 from prism_tui_storage.creation import create
 from tests.support import paced_server as stand_in
 

@@ -2,8 +2,8 @@
 
 import json
 
-from prism_tui_engine.particles import Move, Position
-from prism_tui_engine.registry import iterated
+from prism_tui_engine.core.particles import Move, Position
+from prism_tui_engine.core.registry import method
 from tests.support.harness import experiment
 
 # Populations 0, 1 and 2 of each repeat. The gold answer is 1, except that `open` has none.
@@ -20,7 +20,7 @@ def _text(answer):
     return f"\\boxed{{{answer}}}"
 
 
-@iterated("scripted")
+@method("scripted")
 async def _step(search, t, population):
     async def move(slot, answer):
         trace = search.trace(_text(answer))

@@ -6,8 +6,8 @@ from contextlib import asynccontextmanager
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
-from prism_tui_engine.backends.chat import connect
-from prism_tui_engine.calls import Need, Request, Sampling
+from prism_tui_engine.backends.connect import connect
+from prism_tui_engine.core.calls import Request, RoleSpec, Sampling
 from prism_tui_engine.settings import Settings
 from prism_tui_storage.pieces import Message
 
@@ -55,7 +55,7 @@ async def scripted(owner="someone", port=None):
 
 @asynccontextmanager
 async def backend_at(*urls, model="m", notify=lambda message: None, role="generator", **settings):
-    need = Need(role, Settings(model=model, base_url=urls, **settings))
+    need = RoleSpec(role, Settings(model=model, base_url=urls, **settings))
     async with connect([need], notify) as backends:
         yield backends[need]
 

@@ -5,9 +5,9 @@ import selectors
 from contextlib import asynccontextmanager
 from types import SimpleNamespace
 
-from prism_tui_engine.calls import Reply, ServerTrouble
+from prism_tui_engine.core.calls import BackendError, Reply
+from prism_tui_engine.planning.plan import plan_experiment
 from prism_tui_engine.running.execution import execute
-from prism_tui_engine.running.plan import plan_experiment
 from prism_tui_storage.creation import create
 from tests.support import paced_server
 from tests.support.harness import write_problems
@@ -40,7 +40,7 @@ class _Peer:
         self.payload = payload
 
     def fail(self, status, message):
-        raise ServerTrouble(message, wait=1 if status == 429 else None)
+        raise BackendError(message, wait=1 if status == 429 else None)
 
 
 class _Backend:

@@ -2,10 +2,11 @@
 
 from msgspec.structs import replace
 
-from prism_tui.analysis.why.case import Case
-from prism_tui_engine import scoring
+from prism_tui.analysis.why.case import ProblemView
+from prism_tui_engine.core import scoring
+from prism_tui_engine.core.registry import METHODS
+from prism_tui_engine.core.steps import split_steps
 from prism_tui_engine.problems.problem import Problem
-from prism_tui_engine.steps import split_steps
 from prism_tui_storage import records as r
 from prism_tui_storage import summaries
 from prism_tui_storage.creation import create
@@ -20,7 +21,9 @@ NOTES = {1: "sound", 0: "unclear", -1: "does not follow"}
 
 class Story:
     def __init__(self, method="prism", gold="60", question=QUESTION, **config):
-        self.run = r.RunRow(1, method, method, 0, ("prm-vote", "majority"), CONFIG | config)
+        self.run = r.RunRow(
+            1, method, method, 0, ("prm-vote", "majority"), CONFIG | config, METHODS[method].traits
+        )
         self.problem = r.ProblemRow(0, "books", 1, gold, {})
         self.history, self.rows, self.texts, self._groups = History(0, 1), [], {1: question}, {}
 
@@ -121,7 +124,7 @@ class Story:
 
     @property
     def case(self):
-        return Case(self.run, self.problem, self.history, self.texts.__getitem__, lambda call: "")
+        return ProblemView(self.run, self.problem, self.history, self.texts.__getitem__, lambda call: "")
 
     def create(self, path):
         """A file with no rows yet, and its writer."""

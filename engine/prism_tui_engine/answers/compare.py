@@ -37,7 +37,7 @@ _POINT = {
 }
 
 
-class Reading(Struct, frozen=True):
+class NormalForm(Struct, frozen=True):
     """What an answer can be taken to say."""
 
     text: str  # tidied, and without its unit
@@ -97,37 +97,37 @@ def _close(a: Value, b: Value, *, rounded: bool) -> bool:
 
 
 @lru_cache(maxsize=8192)
-def read(answer: str) -> Reading:
+def read(answer: str) -> NormalForm:
     if answer.isdecimal():
-        return Reading(answer, value=Fraction(int(answer)))
+        return NormalForm(answer, value=Fraction(int(answer)))
     text = spelled_out(tidy(answer))
     plain = " ".join(_TEXT.sub(r" \1 ", text).split())
     if (words := _WORDS.fullmatch(plain)) and ("\\text" in answer or not _PRODUCT.fullmatch(plain)):
-        return Reading(text, words=words[1].casefold())
+        return NormalForm(text, words=words[1].casefold())
     if (choice := _CHOICE.fullmatch(plain)) and not _ANOTHER_CHOICE.search(plain, 2):
         letter = choice.lastindex or 0
         if not WITHDRAWN.match(plain, choice.end(letter)):
-            return Reading(text, choice=choice[letter].lower())
+            return NormalForm(text, choice=choice[letter].lower())
     if in_base := _IN_BASE.fullmatch(plain.replace(" ", "")):
-        return Reading(text, value=evaluate(in_base[1], {}), base=in_base[2])
+        return NormalForm(text, value=evaluate(in_base[1], {}), base=in_base[2])
     if (residue := _RESIDUE.fullmatch(text)) and int(residue[1]) < int(residue[2]):
-        return Reading(residue[1], value=Fraction(residue[1]), base=f"mod {residue[2]}")
+        return NormalForm(residue[1], value=Fraction(residue[1]), base=f"mod {residue[2]}")
     if text.startswith(("(", "[")) and text.endswith((")", "]")) and len(parts := split(text[1:-1])) > 1:
-        return Reading(text, parts=parts)
+        return NormalForm(text, parts=parts)
     if len(listed := split(text)) > 1:
         exact = [value for member in listed if isinstance(value := evaluate(member, {}), Fraction)]
         if len(exact) == len(listed) and "." not in text:  # a decimal may be rounded
-            return Reading(text, members=tuple(sorted(exact)))
+            return NormalForm(text, members=tuple(sorted(exact)))
     return _quantity(text)
 
 
-def _spelling(reading: Reading) -> str:
+def _spelling(reading: NormalForm) -> str:
     """Without spaces, but for those that part digits: 32, 349 is not 32,349."""
     plain = " ".join(_TEXT.sub(r"\1", reading.text).split()).rstrip(".")
     return re.sub(r"(?<!\d)(?<!\d,) | (?!\d)", "", plain)
 
 
-def _same_parts(x: Reading, y: Reading) -> bool | None:
+def _same_parts(x: NormalForm, y: NormalForm) -> bool | None:
     if len(x.parts) != len(y.parts):
         return False
     if len(x.parts) == 2 and (x.text[0], x.text[-1]) != (y.text[0], y.text[-1]):
@@ -136,7 +136,7 @@ def _same_parts(x: Reading, y: Reading) -> bool | None:
     return False if False in verdicts else None if None in verdicts else True
 
 
-def _quantity(text: str) -> Reading:
+def _quantity(text: str) -> NormalForm:
     text, scale, unit = without_unit(text)
     name = None
     number = text
@@ -148,7 +148,7 @@ def _quantity(text: str) -> Reading:
         number, scale = number[:-1].rstrip(), PERCENT
     number = _as_arithmetic(number)
     uncommanded = re.sub(r"\\[a-z]+", "\\\\", number)
-    return Reading(
+    return NormalForm(
         text,
         name=name,
         value=None if re.search("[A-Za-z][a-z]{2}|or", uncommanded) else evaluate(number, _POINT),
@@ -174,7 +174,7 @@ def _as_arithmetic(number: str) -> str:
     return number
 
 
-def _same_value(x: Reading, y: Reading, a: Value, b: Value) -> bool | None:
+def _same_value(x: NormalForm, y: NormalForm, a: Value, b: Value) -> bool | None:
     pairs: list[tuple[Value, Value]] = [(a * (x.scale or 1), b * (y.scale or 1))]
     if (x.scale is None) != (y.scale is None):
         pairs.append((a, b))  # the question may have asked "what percentage" or "how many millions"

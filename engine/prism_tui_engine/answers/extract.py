@@ -3,7 +3,7 @@
 import re
 
 from prism_tui_engine.answers.notation import MAX_ANSWER, WITHDRAWN, closing_brace, tidy
-from prism_tui_engine.reasoning import split_reasoning
+from prism_tui_engine.core.replies import split_reasoning
 
 _BOXES = ("\\boxed", "\\fbox")
 _BARE_BOX = re.compile(r"[ ]+([^\s$]+)")

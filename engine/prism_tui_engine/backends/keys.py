@@ -2,14 +2,10 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from contextvars import ContextVar
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from prism_tui_storage.errors import BadInput
-
-NAMED_URLS: ContextVar[frozenset[str]] = ContextVar("named_urls", default=frozenset())
-"""Addresses that the user typed or put in a config file. One read from an experiment is not among them."""
 
 
 class Key(NamedTuple):
@@ -28,10 +24,9 @@ def addresses(values: Mapping[str, Any]) -> dict[str, Any]:
     return {name: urls for name, urls in values.items() if name.endswith("base_url")}
 
 
-def name_urls(typed: Iterable[Mapping[str, Any]]) -> None:
-    """Let the addresses among these settings, which the user gave, be sent a key."""
-    named = (urls for values in typed for urls in addresses(values).values())
-    NAMED_URLS.set(frozenset().union(*named))
+def named_in(typed: Iterable[Mapping[str, Any]]) -> frozenset[str]:
+    """The addresses among settings that the user gave."""
+    return frozenset(url for values in typed for urls in addresses(values).values() for url in urls)
 
 
 def key_variable(role: str) -> str | None:
@@ -39,11 +34,11 @@ def key_variable(role: str) -> str | None:
     return next((name for name in variables if os.environ.get(name, "").strip()), None)
 
 
-def key_for(url: str, role: str) -> Key:
+def key_for(url: str, role: str, named: Iterable[str] = ()) -> Key:
     """The key to send to `url`. A stranger's file can hold any address, so only a named one gets it."""
     if (variable := key_variable(role)) is None:
         return Key(None, "set PRISM_API_KEY or OPENAI_API_KEY to its key")
-    named = {*NAMED_URLS.get(), os.environ.get("OPENAI_BASE_URL", "")}
+    named = {*named, os.environ.get("OPENAI_BASE_URL", "")}
     if _place(url) not in map(_place, named):
         return Key(
             None,

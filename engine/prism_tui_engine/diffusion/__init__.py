@@ -1,6 +1,6 @@
 """Guided decoding of masked diffusion models. Importing this package does not load torch."""
 
-from prism_tui_engine.extras import require
+from prism_tui_storage.errors import require
 
 
 def require_libraries() -> None:

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from prism_tui_engine.diffusion import cards, schedule
-from prism_tui_engine.diffusion.sampler import LLADA_RULES
-from prism_tui_engine.registry import AGGREGATORS
+from prism_tui_engine.core.registry import AGGREGATORS
+from prism_tui_engine.diffusion import schedule, scorer_metadata
+from prism_tui_engine.diffusion.states import LLADA_RULES
 from prism_tui_engine.settings import Settings
 from prism_tui_engine.settings.parse import as_config, make_settings
 from prism_tui_storage.errors import BadInput
@@ -56,7 +56,7 @@ def _settled(settings: Settings, questions: Sequence[str], own: tuple[str, ...],
         raise BadInput(f"--budget {settings.budget} is less than the {each} passes of one candidate")
     width = max(1, schedule.width_for(settings.budget, each)) if settings.budget else settings.particles
     changes = {"particles": width, "depth": segments - 1, "aggregator": aggregators, "vote_clamped": False}
-    return make_settings(as_config(settings) | changes)
+    return make_settings(changes, as_config(settings))
 
 
 def _check_sampler(settings: Settings) -> None:
@@ -73,6 +73,6 @@ def _check_sampler(settings: Settings) -> None:
 
 def _check_unseen(name: str, settings: Settings, questions: Sequence[str]) -> None:
     """A scorer on the hub is checked again once it is downloaded; an audit needs none at hand."""
-    cards.refuse_seen(name, cards.trained_on(Path(name).expanduser()), questions)
+    scorer_metadata.refuse_seen(name, scorer_metadata.trained_on(Path(name).expanduser()), questions)
     if "dllm-prm-gap" in name.lower() and "gsm8k" in settings.dataset.lower() and settings.split == "train":
         raise BadInput(f"the scorer {name} was trained on GSM8K's training split; use its test split")

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from prism_tui_engine import smc
+from prism_tui_engine.core import smc
 from prism_tui_engine.settings import Settings
 
 ESS_FLOOR, ESS_THRESHOLD = 0.5, 0.75  # of the population: the paper's 4 and 6 of 8

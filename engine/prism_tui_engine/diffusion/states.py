@@ -1,7 +1,9 @@
-"""A denoising state. It remembers when each token was revealed, so it holds all its earlier snapshots."""
+"""A denoising state, which holds all its earlier snapshots, and the sampler that advances it."""
 
 import msgspec
 from msgspec import Struct
+
+from prism_tui_engine.settings.search import Unmasking
 
 MASK = "░"
 DENOISE, PROBE, ROLLOUT = "denoise", "probe", "rollout"  # what a run uses a call for
@@ -86,3 +88,16 @@ def read_state(reply: str) -> State | None:
         return _decode(reply)
     except msgspec.DecodeError:
         return None
+
+
+LLADA_RULES = ("low_confidence", "random")  # the others are Dream's
+
+
+class Sampler(Struct, frozen=True):
+    length: int  # of a solution, in tokens
+    steps: int
+    temperature: float
+    top_p: float = 1.0
+    unmasking: Unmasking = "auto"
+    order_temperature: float = 0.0  # Dream's alg_temp
+    block: int | None = None  # LLaDA's block length

@@ -12,7 +12,7 @@ from prism_tui_engine.importing.results import Attempt, Outcome, Results, Source
 from prism_tui_engine.problems.columns import Columns
 from prism_tui_engine.problems.populations import MAX_SOLUTIONS, Solution
 from prism_tui_engine.problems.problem import Problem
-from prism_tui_engine.problems.rows import Row
+from prism_tui_engine.problems.rows import InputRow
 from prism_tui_engine.settings.parse import DECLARED
 
 COLUMNS = (
@@ -47,12 +47,12 @@ _LISTED_SCORE = re.compile(r"^ +#(\d{1,4}) choice=.* score=(0\.\d+|1\.0+)$", re.
 class _Gathered:
     """The rows of one run on one problem."""
 
-    first: Row
+    first: InputRow
     members: dict[int, dict[int, Solution]] = field(default_factory=dict)  # by step, then chain
     outcome: Outcome | None = None
     scores: dict[int, float] = field(default_factory=dict)  # of the last population
 
-    def add(self, row: Row) -> None:
+    def add(self, row: InputRow) -> None:
         answer, text = row.text("raw_answer"), row.as_text(row.value("reasoning"), "reasoning")
         step = _whole(row, "step", int(DECLARED["depth"].about.high or 0) + 1)
         if row.text("chain_id") is not None:
@@ -79,7 +79,7 @@ class _Gathered:
         return Attempt(populations, self.outcome)
 
 
-def read(rows: Iterable[Row]) -> Results:
+def read(rows: Iterable[InputRow]) -> Results:
     problems: dict[tuple[str, str], tuple[int, Problem]] = {}
     runs: dict[tuple[str | None, str], dict[int, _Gathered]] = {}
     for row in rows:
@@ -120,7 +120,7 @@ def _run(label: str, gathered: dict[int, _Gathered]) -> SourceRun:
     return SourceRun(method, config, attempts, aggregator)
 
 
-def _stated_settings(row: Row) -> dict[str, Any]:
+def _stated_settings(row: InputRow) -> dict[str, Any]:
     try:
         stated = msgspec.json.decode(row.text("settings_json") or "{}", type=dict[str, Any])
         known = {ours: stated[theirs] for theirs, ours in _SETTINGS.items() if stated.get(theirs) is not None}
@@ -129,13 +129,13 @@ def _stated_settings(row: Row) -> dict[str, Any]:
         raise row.fault(f"'settings_json' cannot be read: {error}") from error
 
 
-def _needed(row: Row, column: str) -> str:
+def _needed(row: InputRow, column: str) -> str:
     if (text := row.text(column)) is None:
         raise row.fault(f"{column!r} is empty")
     return text
 
 
-def _whole(row: Row, column: str, most: int) -> int:
+def _whole(row: InputRow, column: str, most: int) -> int:
     """pandas writes 3.0 in a column that has blanks."""
     text = _needed(row, column)
     if not (digits := re.fullmatch(r"([0-9]{1,15})(?:\.0+)?", text)) or int(digits[1]) > most:
@@ -143,7 +143,7 @@ def _whole(row: Row, column: str, most: int) -> int:
     return int(digits[1])
 
 
-def _tokens(row: Row, side: str) -> int | None:
+def _tokens(row: InputRow, side: str) -> int | None:
     """The secondary count is the verifier's, where that is another model. Zero means not counted."""
     columns = (f"total_{side}_tokens", f"secondary_{side}_tokens")
     return sum(_whole(row, column, 10**12) for column in columns if row.text(column)) or None

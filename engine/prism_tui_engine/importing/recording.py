@@ -8,17 +8,17 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from prism_tui_engine.aggregators.voting import winner
 from prism_tui_engine.answers.grader import Grader
+from prism_tui_engine.core.particles import Feedback, Particle, Pick, Population, Trace
+from prism_tui_engine.core.steps import split_steps
 from prism_tui_engine.importing.results import Attempt, Outcome, Results, SourceRun
-from prism_tui_engine.particles import Feedback, Particle, Pick, Population, Trace
+from prism_tui_engine.methods.aggregators import winner
 from prism_tui_engine.problems.populations import Solution
-from prism_tui_engine.running.equivalence import Equivalence
-from prism_tui_engine.running.ledger import Ledger, Shelf
-from prism_tui_engine.steps import split_steps
+from prism_tui_engine.running.decisions import DecisionRecorder, TraceStore
+from prism_tui_engine.running.grading import Equivalence
 from prism_tui_storage.creation import create, drafting
 from prism_tui_storage.history import History
-from prism_tui_storage.records import ExperimentRow, ParticleRow, RunRow
+from prism_tui_storage.records import ExperimentRow, ParticleRow, RunRow, Source, Traits
 from prism_tui_storage.writer import Writer
 
 _COMMIT_SECONDS = 1.0
@@ -44,10 +44,10 @@ async def record(results: Results, source: str, out: Path, command: str, advance
         try:
             async with Grader() as grader:
                 for place, problem in enumerate(results.problems):
-                    shelf = Shelf(place, writer, Equivalence(place, problem, grader, writer))
+                    store = TraceStore(place, writer, Equivalence(place, problem, grader, writer))
                     for row, run in zip(runs, results.runs, strict=True):
                         if place in run.attempts:
-                            await record_attempt(shelf, row, run.attempts[place])
+                            await record_attempt(store, row, run.attempts[place])
                     if time.monotonic() - committed > _COMMIT_SECONDS:
                         writer.commit()
                         committed = time.monotonic()
@@ -69,33 +69,34 @@ def _run_rows(runs: Sequence[SourceRun], source: str) -> list[RunRow]:
         kind = repr((run.method, run.aggregator, run.config | {"seed": None}))
         rivals = sum(row.method == run.method and not row.repeat for row in rows)
         name = names.setdefault(kind, f"{run.method} {rivals + 1}" if rivals else run.method)
-        config = {"dataset": source, **run.config, "imported": source}
-        config |= {"source_pick": run.aggregator} if run.aggregator else {}
-        config |= {"source_answers": any(solution.answer is not None for solution in last)}
-        rows.append(RunRow(len(rows) + 1, name, run.method, repeats[name], aggregators, config))
+        origin = Source(source, run.aggregator, any(solution.answer is not None for solution in last))
+        config, traits = {"dataset": source, **run.config}, Traits(scored=True)
+        rows.append(
+            RunRow(len(rows) + 1, name, run.method, repeats[name], aggregators, config, traits, origin)
+        )
         repeats[name] += 1
     return [replace(row, config=row.config | {"repeats": repeats[row.name]}) for row in rows]
 
 
-async def record_attempt(shelf: Shelf, run: RunRow, attempt: Attempt) -> History:
-    ledger = Ledger(shelf, run.run)
+async def record_attempt(store: TraceStore, run: RunRow, attempt: Attempt) -> History:
+    recorder = DecisionRecorder(store, run.run)
     population: Population = ()
     for iteration, solutions in enumerate(attempt.populations):
-        members = [_particle(solution, shelf.equivalence.extract) for solution in solutions]
+        members = [_particle(solution, store.equivalence) for solution in solutions]
         for slot, particle in enumerate(members):
-            await ledger.member(iteration, slot, particle)
-        population = await ledger.population(iteration, members)
+            await recorder.member(iteration, slot, particle)
+        population = await recorder.population(iteration, members)
     for name in run.aggregators:
-        if name != run.config.get("source_pick"):
+        if not run.source or name != run.source.pick:
             if name == "majority" or any(particle.feedback for particle in population):
-                await ledger.answer(name, winner(name, population), ())
+                await recorder.answer(name, winner(name, population), ())
         elif outcome := attempt.outcome:
-            await ledger.answer(name, Pick(outcome.answer), ())
+            await recorder.answer(name, Pick(outcome.answer), ())
             cost = {"prompt_tokens": outcome.prompt_tokens, "completion_tokens": outcome.completion_tokens}
-            ledger.history.add(charged := replace(ledger.history.answers[name], **cost))
-            shelf.writer.put(charged)
-    ledger.phase("finished", len(attempt.populations) - 1)
-    return ledger.history
+            recorder.history.add(charged := replace(recorder.history.answers[name], **cost))
+            store.writer.put(charged)
+    recorder.phase("finished", len(attempt.populations) - 1)
+    return recorder.history
 
 
 def stored_attempt(run: RunRow, history: History, text: Callable[[int], str]) -> Attempt:
@@ -103,22 +104,24 @@ def stored_attempt(run: RunRow, history: History, text: Callable[[int], str]) ->
 
     def solution(member: ParticleRow) -> Solution:
         trace, check = history.traces[member.trace], history.verification(member)
-        given = Solution(text(trace.text), (trace.answer or "") if run.config.get("source_answers") else None)
+        given = Solution(
+            text(trace.text), (trace.answer or "") if run.source and run.source.answers else None
+        )
         return replace(given, score=check.score, step_scores=check.step_scores) if check else given
 
     populations = [tuple(map(solution, history.population(t))) for t in sorted(history.particles)]
-    pick = history.answers.get(run.config.get("source_pick", ""))
+    pick = history.answers.get((run.source and run.source.pick) or "")
     return Attempt(
         populations, Outcome(pick.answer, pick.prompt_tokens, pick.completion_tokens) if pick else None
     )
 
 
-def _particle(solution: Solution, extract: Callable[[str], str | None]) -> Particle:
-    answer = extract(solution.text) if solution.answer is None else solution.answer or None
-    trace = Trace(solution.text, split_steps(solution.text), answer)
+def _particle(solution: Solution, equivalence: Equivalence) -> Particle:
+    answer = equivalence.extract(solution.text) if solution.answer is None else solution.answer or None
+    trace = equivalence.stored.trace(Trace(solution.text, split_steps(solution.text), answer))
     if solution.score is None:
         return Particle(trace)
-    if answer is None:
+    if trace.answer is None:
         return Particle(trace, Feedback("unanswered"))
     fitting = len(solution.step_scores) == len(trace.steps)  # else the source cut its steps another way
     return Particle(trace, Feedback("missing", solution.score, step_scores=solution.step_scores * fitting))

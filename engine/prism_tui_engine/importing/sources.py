@@ -12,13 +12,13 @@ from prism_tui_engine.importing import authors
 from prism_tui_engine.importing.results import Attempt, Results, SourceRun
 from prism_tui_engine.problems.columns import Columns
 from prism_tui_engine.problems.files import read_rows
-from prism_tui_engine.problems.populations import Population, Solution, populations_in
-from prism_tui_engine.problems.rows import Row
+from prism_tui_engine.problems.populations import Solution, SourcePopulation, populations_in
+from prism_tui_engine.problems.rows import InputRow
 from prism_tui_storage.errors import BadInput
 
 
 def read_results(path: Path, columns: Columns, count: Callable[[], None]) -> Results:
-    def counted(row: Row) -> Row:
+    def counted(row: InputRow) -> InputRow:
         count()
         return row
 
@@ -30,7 +30,7 @@ def read_results(path: Path, columns: Columns, count: Callable[[], None]) -> Res
     return _plain(populations_in(chain([first], rows), columns))
 
 
-def _plain(populations: Sequence[Population]) -> Results:
+def _plain(populations: Sequence[SourcePopulation]) -> Results:
     solutions = [solution for population in populations for solution in population.solutions]
     scores = [score for s in solutions if s.score is not None for score in (s.score, *s.step_scores)]
     low, high = min(scores, default=0.0), max(scores, default=0.0)

@@ -1,18 +1,14 @@
 """Agentic Debate (Wang et al., 2025): each solution is revised in sight of all the others."""
 
-from prism_tui_engine.methods.rewriting import answered, listed, replaced
-from prism_tui_engine.particles import Move, Particle, Population, Position
-from prism_tui_engine.registry import iterated
-from prism_tui_engine.search import Search
-from prism_tui_engine.templates import Messages
+from prism_tui_engine.core.moves import answered, listed, replaced
+from prism_tui_engine.core.particles import Move, Particle, Population, Position
+from prism_tui_engine.core.registry import method
+from prism_tui_engine.core.search import Search
+from prism_tui_engine.core.templates import Messages
 
 
-@iterated("debate")  # no look-ahead: each prompt waits for the whole population
-async def debate(search: Search, t: int, population: Population) -> Population:
-    return await search.settle(t, (debated(search, t, slot, population) for slot in range(len(population))))
-
-
-async def debated(search: Search, t: int, slot: int, population: Population) -> Move:
+@method("debate")  # no look-ahead: each prompt waits for the whole population
+async def debate(search: Search, t: int, slot: int, population: Population) -> Move:
     panel = answered(population)
     parents = [population[each] for each in (slot, *panel)]
     proposal = await search.propose(Position(t, slot, "refine"), reconsider, *parents)

@@ -3,18 +3,18 @@
 import math
 from collections.abc import Awaitable
 
-from prism_tui_engine.aggregators.voting import winner
-from prism_tui_engine.methods.debate import debated
-from prism_tui_engine.methods.rewriting import kept, replaced
-from prism_tui_engine.particles import Move, Particle, Population, Position
-from prism_tui_engine.registry import iterated
-from prism_tui_engine.search import Search
-from prism_tui_engine.smc import ROUNDING
-from prism_tui_engine.templates import Messages
+from prism_tui_engine.core.moves import kept, replaced
+from prism_tui_engine.core.particles import Move, Particle, Population, Position
+from prism_tui_engine.core.registry import method
+from prism_tui_engine.core.search import Search
+from prism_tui_engine.core.smc import ROUNDING
+from prism_tui_engine.core.templates import Messages
+from prism_tui_engine.methods.aggregators import winner
+from prism_tui_engine.methods.debate import debate
 from prism_tui_storage.records import NO_SLOT
 
 
-@iterated("mad-conformist", look_ahead=True)
+@method("mad-conformist", settings=("mad_debates",), look_ahead=True)
 async def conformist(search: Search, t: int, population: Population) -> Population:
     """Those who agree with the majority stay as they are."""
     leader = winner("majority", population).slot
@@ -26,7 +26,7 @@ async def conformist(search: Search, t: int, population: Population) -> Populati
     return await search.settle(t, map(move, range(len(population))))
 
 
-@iterated("mad-follower", look_ahead=True)
+@method("mad-follower", settings=("follower_ratio", "mad_debates"), look_ahead=True)
 async def follower(search: Search, t: int, population: Population) -> Population:
     """Some slots, drawn afresh each time, take a copy of the majority's solution."""
     leader, slots = winner("majority", population).slot, range(len(population))
@@ -43,7 +43,7 @@ async def follower(search: Search, t: int, population: Population) -> Population
 
 async def revised(search: Search, t: int, slot: int, population: Population) -> Move:
     if search.settings.mad_debates:
-        return await debated(search, t, slot, population)
+        return await debate(search, t, slot, population)
     proposal = await search.propose(Position(t, slot, "refine"), revise, population[slot])
     return replaced(slot, population, proposal)
 

@@ -1,18 +1,23 @@
-"""What PRISM's iterator and comparator are shown."""
+"""What PRISM's iterator and comparator are shown, and how the comparator's reply is read."""
 
-from prism_tui_engine.particles import Feedback, Particle
-from prism_tui_engine.search import Search
-from prism_tui_engine.templates import Messages
-from prism_tui_storage.pieces import Message, Piece, Span, Wording
+import re
 
-_LABELS = {1: Wording("\nLabel +1. "), 0: Wording("\nLabel 0. "), -1: Wording("\nLabel -1. ")}
+from prism_tui_engine.core.calls import Reply
+from prism_tui_engine.core.particles import Feedback, Particle
+from prism_tui_engine.core.replies import fault
+from prism_tui_engine.core.search import Search
+from prism_tui_engine.core.templates import Messages
+from prism_tui_storage.pieces import Message, Piece, SharedText, Span
+
+_LABELS = {1: SharedText("\nLabel +1. "), 0: SharedText("\nLabel 0. "), -1: SharedText("\nLabel -1. ")}
 _VERDICTS = {
-    "correct": Wording("right"),
-    "incorrect": Wording("wrong"),
-    "neutral": Wording("it could not tell"),
-    "unanswered": Wording("the attempt never reached one"),
+    "correct": SharedText("right"),
+    "incorrect": SharedText("wrong"),
+    "neutral": SharedText("it could not tell"),
+    "unanswered": SharedText("the attempt never reached one"),
 }
-_NONE = Wording("none")
+_VERDICT = re.compile(r"<verdict>[\s*]*(A|B|NEITHER)[\s*.]*</verdict>", re.IGNORECASE)
+_NONE = SharedText("none")
 
 
 def explore(search: Search) -> Messages:
@@ -23,7 +28,7 @@ def refine(search: Search, parent: Particle) -> Messages:
     trace, feedback = parent.trace, parent.feedback or Feedback("missing")
     review: list[Piece] = []
     for k, step in enumerate(trace.steps):
-        review += [Wording("\n\n" * bool(k) + f"({k + 1}) "), step]
+        review += [SharedText("\n\n" * bool(k) + f"({k + 1}) "), step]
         review += [_LABELS[label] for label in feedback.labels[k : k + 1]]
         review += feedback.notes[k : k + 1]
     wrong = feedback.labels.index(-1) if -1 in feedback.labels else len(trace.steps)
@@ -49,3 +54,13 @@ def compare(search: Search, a: Particle, b: Particle) -> Messages:
         trace_b=b.trace.text,
         answer_b=b.trace.answer or _NONE,
     )
+
+
+def read_verdict(reply: Reply) -> tuple[str, str]:
+    """A comparator's verdict and the kind of failure. Malformed means NEITHER (C.1)."""
+    if kind := fault(reply):
+        return "NEITHER", kind
+    verdicts = {verdict.upper() for verdict in _VERDICT.findall(reply.content)}
+    if len(verdicts) == 1:
+        return verdicts.pop(), ""
+    return "NEITHER", "several-verdicts" if verdicts else "no-tags"

@@ -1,12 +1,12 @@
 """The baselines that refine nothing."""
 
-from prism_tui_engine.creation.sample import sample
-from prism_tui_engine.particles import Population
-from prism_tui_engine.registry import method
-from prism_tui_engine.search import Search
+from prism_tui_engine.core.particles import Population
+from prism_tui_engine.core.registry import method
+from prism_tui_engine.core.search import Search
+from prism_tui_engine.methods.creation import sample
 
 
-@method("zero-shot")
+@method("zero-shot", roles=("generator",), table_aggregators=(), single=True)
 async def zero_shot(search: Search) -> Population:
     """Slot 0 of the shared population, unless that was not sampled on its own."""
     if search.settings.creation == "verbalized":
@@ -14,6 +14,6 @@ async def zero_shot(search: Search) -> Population:
     return await search.initial_population(1)
 
 
-@method("vote")
+@method("vote", roles=("generator",), table_aggregators=("prm-vote",))
 async def vote(search: Search) -> Population:
     return await search.initial_population()

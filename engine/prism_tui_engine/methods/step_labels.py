@@ -1,14 +1,13 @@
 """Not a search: the verifier labels one given solution, so that it can be compared with people."""
 
-from prism_tui_engine.particles import Population, Position, Trace, as_notes
-from prism_tui_engine.problems.labelled import METHOD
-from prism_tui_engine.registry import method
-from prism_tui_engine.search import Search
+from prism_tui_engine.core.particles import Population, Position, Trace, as_notes
+from prism_tui_engine.core.registry import method
+from prism_tui_engine.core.search import Search
 
 _UNSTATED = "as the last step says"
 
 
-@method(METHOD, roles=(), scored=True, defaults={"particles": 1, "depth": 0})
+@method("step-labels", roles=(), scored=True, labelling=True, defaults={"particles": 1, "depth": 0})
 async def step_labels(search: Search) -> Population:
     """The steps are cut where people cut them, and are verified even if no answer can be extracted."""
     steps = as_notes(search.given_steps)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from prism_tui_engine.problems.columns import Columns
 from prism_tui_engine.problems.problem import Problem
-from prism_tui_engine.problems.rows import Row
+from prism_tui_engine.problems.rows import InputRow
 
 LETTERS = ascii_uppercase[:10]
 _INSTRUCTION = "Choose one option, and give only its letter as your final answer."
@@ -26,7 +26,7 @@ _READINGS: dict[str, Reading] = {
 }
 
 
-def listed_options(row: Row, columns: Columns) -> list[str]:
+def listed_options(row: InputRow, columns: Columns) -> list[str]:
     """From a list, or from columns named A, B, C and so on. Empty for other problems."""
     column = row.column(columns.options)
     options = row.value(column)
@@ -41,7 +41,7 @@ def listed_options(row: Row, columns: Columns) -> list[str]:
     return [row.as_text(option, column).strip() for option in options]
 
 
-def _lettered(row: Row) -> list[str]:
+def _lettered(row: InputRow) -> list[str]:
     for pattern in _LETTER_COLUMNS:
         if pattern.format("a") in row.fields and pattern.format("b") in row.fields:
             texts = [row.text(pattern.format(letter)) or "" for letter in LETTERS.lower()]
@@ -49,7 +49,7 @@ def _lettered(row: Row) -> list[str]:
     return []
 
 
-def shuffled(problem: Problem, row: Row, seed: int) -> Problem:
+def shuffled(problem: Problem, row: InputRow, seed: int) -> Problem:
     """GPQA's shape. The order depends on the seed and the question, not on which other rows are used."""
     columns = ["correct_answer", *(name for name in row.fields if re.fullmatch(r"incorrect_answer_\d", name))]
     options = [row.as_text(row.value(column), column).strip() for column in columns]
@@ -61,7 +61,7 @@ def shuffled(problem: Problem, row: Row, seed: int) -> Problem:
     return _posed(problem, [options[k] for k in order], order.index(0))
 
 
-def keyed(entries: Sequence[tuple[Problem, Row, list[str]]]) -> list[Problem]:
+def keyed(entries: Sequence[tuple[Problem, InputRow, list[str]]]) -> list[Problem]:
     """An answer of 2 may be an option's text or its place, so one reading must fit the whole file."""
     readings = dict(_READINGS)
     for problem, row, options in entries:

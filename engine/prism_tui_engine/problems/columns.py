@@ -3,17 +3,24 @@
 import logging
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import date
+from decimal import Decimal
+from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from prism_tui_engine.answers.extract import extract_answer
 from prism_tui_engine.answers.notation import MAX_ANSWER
-from prism_tui_engine.problems.rows import Row, column_key
-from prism_tui_engine.settings.problems import ProblemSettings
+from prism_tui_engine.problems.problem import Problem
+from prism_tui_engine.problems.rows import InputRow, column_key
+from prism_tui_engine.settings.search import ProblemSettings
 
 log = logging.getLogger(__name__)
 
 MAX_QUESTION = 1_000_000  # characters
+MAX_OTHER, MAX_OTHERS = 10_000, 200  # characters in a value of a further column, and such columns
+_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,14})(\.[0-9]{1,15})?")
 
 _LOST_BACKSLASH = re.compile(r"\frac|\x08(?:oxed|inom|egin|eta)|\t(?:imes\b|ext\{|heta\b)")
 _SPREADSHEET_ERROR = re.compile(r"#(?:N/A|[A-Z/0]+[!?])|Err:\d{3}|#{3,}")
@@ -47,13 +54,13 @@ class Columns(Struct, frozen=True):
     def known(self) -> tuple[str, ...]:
         return self.question + self.answer + self.id + self.options
 
-    def checked(self, rows: Iterable[Row]) -> Iterator[Row]:
+    def checked(self, rows: Iterable[InputRow]) -> Iterator[InputRow]:
         for place, row in enumerate(rows):
             if place == 0 and (absent := [name for name in self.chosen if name not in row.fields]):
                 raise row.fault(f"there is no column {absent[0]!r}; the columns are {row.columns()}")
             yield row
 
-    def question_of(self, row: Row) -> str:
+    def question_of(self, row: InputRow) -> str:
         if (column := row.column(self.question)) is None:
             raise row.fault(
                 f"no column holds the problem; the columns are {row.columns()}. "
@@ -66,7 +73,7 @@ class Columns(Struct, frozen=True):
             raise row.fault(f"{column!r} is longer than the limit of {MAX_QUESTION:,} characters")
         return question
 
-    def gold_of(self, row: Row) -> str | None:
+    def gold_of(self, row: InputRow) -> str | None:
         """As typed, unless it is a worked solution, of which the final answer is taken."""
         column = row.column(self.answer)
         if isinstance(parts := row.value(column), list):
@@ -97,14 +104,63 @@ class Columns(Struct, frozen=True):
             )
         return gold
 
-    def id_of(self, row: Row) -> str | None:
+    def id_of(self, row: InputRow) -> str | None:
         return row.text(row.column(self.id))
 
+    def others(self, row: InputRow, *used: str) -> dict[str, Any]:
+        """The further columns, as text. An Ellipsis stands for a value too long or too nested to keep."""
+        taken = {*used, *(row.column(names) for names in (self.question, self.answer, self.id, self.options))}
 
-def _check_escapes(row: Row, text: str) -> None:
+        def text(column: str, value: Any) -> Any:
+            parts = value if isinstance(value, list) else [value]
+            if not all(
+                part is None or isinstance(part, str | int | float | Decimal | date) for part in parts
+            ):
+                return ...
+            texts = [
+                str(part) if isinstance(part, date) else row.as_text(part, column).strip() for part in parts
+            ]
+            too_long = sum(map(len, texts)) > MAX_OTHER or (
+                parts is value and any(len(t) > 100 for t in texts)
+            )
+            return ... if too_long else ", ".join(texts) or None
+
+        return {column: text(column, value) for column, value in row.fields.items() if column not in taken}
+
+
+def _check_escapes(row: InputRow, text: str) -> None:
     """In JSON, \\frac with one backslash is valid, and means a form feed followed by "rac"."""
     if _LOST_BACKSLASH.search(text):
         log.warning(rf"{row.where}: a LaTeX command has lost its backslash; JSON needs two, as in \\frac")
+
+
+def completed(problems: Sequence[Problem], ids: Sequence[str | None]) -> list[Problem]:
+    """With their names, and with further columns that are named for SQL and typed as a whole."""
+    kept: dict[str, tuple[str, type]] = {}
+    for column in list(dict.fromkeys(column for problem in problems for column in problem.columns))[
+        :MAX_OTHERS
+    ]:
+        values = [value for problem in problems if (value := problem.columns.get(column)) is not None]
+        name = re.sub(r"\W+", "_", column).strip("_")
+        name = f"data_{name}" if name in ("problem", "text", "gold") else name
+        if name and values and ... not in values and name not in kept:
+            numbers = [_NUMBER.fullmatch(value) for value in values]
+            kept[name] = (
+                column,
+                str if None in numbers else float if any(n and n[1] for n in numbers) else int,
+            )
+    return [
+        replace(
+            problem,
+            name=name,
+            columns={
+                key: kind(value)
+                for key, (column, kind) in kept.items()
+                if (value := problem.columns.get(column)) is not None
+            },
+        )
+        for problem, name in zip(problems, names_for(ids), strict=True)
+    ]
 
 
 def names_for(ids: Sequence[str | None]) -> list[str]:

@@ -12,9 +12,8 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from prism_tui_engine.extras import require
-from prism_tui_engine.problems.rows import MAX_NESTING, MAX_ROW, MAX_VALUES, Row, column_key
-from prism_tui_storage.errors import BadInput
+from prism_tui_engine.problems.rows import MAX_NESTING, MAX_ROW, MAX_VALUES, InputRow, column_key
+from prism_tui_storage.errors import BadInput, require
 
 SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".tab", ".txt", ".parquet", ".gz")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
@@ -26,7 +25,7 @@ _UNDECODED = re.compile("[\udc80-\udcff]")
 _JSON = json.JSONDecoder(parse_int=str, parse_float=str, strict=False)
 
 
-def read_rows(path: Path, known: Collection[str]) -> Iterator[Row]:
+def read_rows(path: Path, known: Collection[str]) -> Iterator[InputRow]:
     """The header of a table is the line near its top that names most of the `known` columns."""
     suffix = path.suffix.lower()
     if suffix in _WORKBOOKS:
@@ -53,7 +52,7 @@ def read_rows(path: Path, known: Collection[str]) -> Iterator[Row]:
         raise BadInput(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from error
 
 
-def read_json_lines(file: BinaryIO, name: str) -> Iterator[Row]:
+def read_json_lines(file: BinaryIO, name: str) -> Iterator[InputRow]:
     """For a stream, of which each row is wanted as soon as it has come."""
     return _json_lines(_lines(file, name), name)
 
@@ -75,7 +74,7 @@ def _check_size(text: str, where: str) -> None:
         raise BadInput(f"{where}: it holds more than the limit of {MAX_VALUES:,} values")
 
 
-def _json_rows(top: list[str], rest: Iterator[str], name: str, known: Collection[str]) -> Iterator[Row]:
+def _json_rows(top: list[str], rest: Iterator[str], name: str, known: Collection[str]) -> Iterator[InputRow]:
     first = top[-1].strip()
     if first.startswith("{") and first.rstrip(",").endswith("}"):
         rows = _json_lines(chain(top, rest), name)
@@ -96,21 +95,21 @@ def _holds_objects(value: Any) -> bool:
     return isinstance(value, list) and bool(value) and isinstance(value[0], dict)
 
 
-def _json_lines(lines: Iterable[str], name: str) -> Iterator[Row]:
+def _json_lines(lines: Iterable[str], name: str) -> Iterator[InputRow]:
     for number, line in enumerate(lines, 1):
         if text := line.strip().removeprefix("\ufeff").removesuffix(","):
             yield _object(_decoded(text, name, number), f"{name}, line {number}")
 
 
-def _objects(value: Any, name: str) -> Iterator[Row]:
+def _objects(value: Any, name: str) -> Iterator[InputRow]:
     for number, item in enumerate(value if isinstance(value, list) else [value], 1):
         yield _object(item, f"{name}, item {number}")
 
 
-def _object(value: Any, where: str) -> Row:
+def _object(value: Any, where: str) -> InputRow:
     if not isinstance(value, dict):
         raise BadInput(f'{where}: expected a JSON object, such as {{"name": "value"}}')
-    return Row.of(where, value.items())
+    return InputRow.of(where, value.items())
 
 
 def _decoded(text: str, name: str, line: int) -> Any:
@@ -130,7 +129,7 @@ def _decoded(text: str, name: str, line: int) -> Any:
     raise BadInput(too_deep)
 
 
-def _table_rows(lines: Iterator[str], name: str, known: Collection[str]) -> Iterator[Row]:
+def _table_rows(lines: Iterator[str], name: str, known: Collection[str]) -> Iterator[InputRow]:
     csv.field_size_limit(MAX_ROW)
     top = list(islice(lines, _HEADER_WITHIN))
     skipped, separator = _find_header(top, known)
@@ -150,7 +149,9 @@ def _table_rows(lines: Iterator[str], name: str, known: Collection[str]) -> Iter
                     f"{where}: the header has {width} cells and this row {len(cells)}; "
                     f"a cell that holds {separator!r} or a line break needs double quotes around it"
                 )
-            yield Row.of(where, zip(header, cells[:width], strict=False), decimal_commas=separator == ";")
+            yield InputRow.of(
+                where, zip(header, cells[:width], strict=False), decimal_commas=separator == ";"
+            )
     except csv.Error as error:
         cause = (
             _TOO_LONG if "limit" in str(error) else "has a double quote that is not closed, or not doubled"
@@ -167,7 +168,7 @@ def _find_header(top: list[str], known: Collection[str]) -> tuple[int, str]:
     return max(((line, mark) for line, text in enumerate(top) if text.strip() for mark in ",\t;|"), key=fit)
 
 
-def _parquet_rows(path: Path) -> Iterator[Row]:
+def _parquet_rows(path: Path) -> Iterator[InputRow]:
     require("paper", "reading Parquet", "pyarrow")
     import pyarrow as arrow
     from pyarrow import parquet
@@ -176,6 +177,6 @@ def _parquet_rows(path: Path) -> Iterator[Row]:
         with path.open("rb") as file:
             batches = parquet.ParquetFile(file).iter_batches(batch_size=64)
             for number, row in enumerate(chain.from_iterable(batch.to_pylist() for batch in batches), 1):
-                yield Row.of(f"{path}, row {number}", row.items())
+                yield InputRow.of(f"{path}, row {number}", row.items())
     except (arrow.ArrowException, UnicodeDecodeError) as error:
         raise BadInput(f"{path} is not a readable Parquet file: {error}") from error

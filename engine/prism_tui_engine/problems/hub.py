@@ -6,9 +6,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from prism_tui_engine.extras import require
-from prism_tui_engine.problems.rows import Row
-from prism_tui_storage.errors import BadInput, unknown
+from prism_tui_engine.problems.rows import InputRow
+from prism_tui_storage.errors import BadInput, require, unknown
 
 
 class HubSet(Struct, frozen=True):
@@ -30,13 +29,13 @@ NAMED = {
 ALIASES = {"gpqa-diamond": "gpqa", "math-500": "math500", "aime-2025": "aime25", "hmmt-2025": "hmmt25"}
 
 
-def hub_rows(source: HubSet) -> Iterator[Row]:
+def hub_rows(source: HubSet) -> Iterator[InputRow]:
     splits = _download(source)
     split = source.split or next((name for name in ("test", "train") if name in splits), next(iter(splits)))
     if split not in splits:
         raise unknown(f"split of {source.id}", split, map(str, splits))
     for number, row in enumerate(islice(splits[split], source.first), 1):
-        yield Row.of(f"{source.id}, row {number}", row.items())
+        yield InputRow.of(f"{source.id}, row {number}", row.items())
 
 
 def _download(source: HubSet) -> Any:

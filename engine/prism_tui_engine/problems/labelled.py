@@ -3,14 +3,10 @@
 from collections.abc import Iterable
 from typing import Any
 
-from msgspec.structs import replace
-
-from prism_tui_engine.problems.columns import Columns, names_for
+from prism_tui_engine.problems.columns import Columns, completed
 from prism_tui_engine.problems.problem import Problem
-from prism_tui_engine.problems.rows import Row
+from prism_tui_engine.problems.rows import InputRow
 from prism_tui_storage.errors import BadInput
-
-METHOD = "step-labels"
 
 _STEPS = ("steps", "model_output_step_format", "model_output_steps")
 _RATINGS = ("rating", "ratings")
@@ -18,21 +14,25 @@ _FROM_ZERO, _FROM_ONE = "label", "model_output_solution_first_error_step"
 _VALUES = {"1": 1, "0": 0, "-1": -1}
 
 
-def labelled_problems(rows: Iterable[Row], columns: Columns, source: str) -> list[Problem]:
+def labelled_problems(rows: Iterable[InputRow], columns: Columns, source: str) -> list[Problem]:
     """Their details hold `steps`, `first_error` (from 1, or None) and `ratings` (perhaps empty)."""
     problems, ids = [], []
     for row in columns.checked(rows):
         steps = _steps(row)
         first_error, ratings = _labels(row, len(steps))
         details = {"steps": steps, "first_error": first_error, "ratings": ratings}
-        problems.append(Problem("", columns.question_of(row), details=details))
+        problems.append(
+            Problem(
+                "", columns.question_of(row), details=details, columns=columns.others(row, *_STEPS, *_RATINGS)
+            )
+        )
         ids.append(columns.id_of(row))
     if not problems:
         raise BadInput(f"{source} holds no labelled solutions")
-    return [replace(problem, name=name) for problem, name in zip(problems, names_for(ids), strict=True)]
+    return completed(problems, ids)
 
 
-def _steps(row: Row) -> list[str]:
+def _steps(row: InputRow) -> list[str]:
     """A step may be a list of its lines."""
     if (column := row.column(_STEPS)) is None:
         raise row.fault(f"no column holds the steps; call one 'steps'. The columns are {row.columns()}")
@@ -45,13 +45,13 @@ def _steps(row: Row) -> list[str]:
     return steps
 
 
-def _listed(row: Row, column: str) -> list[Any]:
+def _listed(row: InputRow, column: str) -> list[Any]:
     if not isinstance(value := row.value(column), list) or not value:
         raise row.fault(f"{column!r} must be a list with an item for each step, in a JSON or Parquet file")
     return value
 
 
-def _labels(row: Row, count: int) -> tuple[int | None, list[int]]:
+def _labels(row: InputRow, count: int) -> tuple[int | None, list[int]]:
     if (column := row.column((*_RATINGS, _FROM_ZERO, _FROM_ONE))) is None:
         raise row.fault(
             "no column holds the labels; give 'label', the first wrong step from 0 or else -1, or 'rating', "
@@ -71,7 +71,7 @@ def _labels(row: Row, count: int) -> tuple[int | None, list[int]]:
     return int(typed) + 1 - first, []
 
 
-def _ratings(row: Row, column: str, count: int) -> list[int]:
+def _ratings(row: InputRow, column: str, count: int) -> list[int]:
     """PRM800K's labellers stop at the first wrong step."""
     typed = [_whole(row.as_text(rating, column)) for rating in _listed(row, column)]
     while typed and not typed[-1]:

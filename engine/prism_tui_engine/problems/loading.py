@@ -7,26 +7,29 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from prism_tui_engine.problems import choices, labelled
-from prism_tui_engine.problems.columns import Columns, names_for
+from prism_tui_engine.problems import choices
+from prism_tui_engine.problems.columns import Columns, completed
 from prism_tui_engine.problems.files import SUFFIXES, read_rows
 from prism_tui_engine.problems.hub import ALIASES, NAMED, HubSet, hub_rows
+from prism_tui_engine.problems.labelled import labelled_problems
 from prism_tui_engine.problems.problem import Problem
-from prism_tui_engine.problems.rows import Row
+from prism_tui_engine.problems.rows import InputRow
 from prism_tui_engine.settings import Settings
 from prism_tui_storage.errors import BadInput, unknown
 
 log = logging.getLogger(__name__)
+FROM_PYTHON = "(given from Python)"  # in place of a data set's name
 
 
-def load_problems(settings: Settings) -> list[Problem]:
+def load_problems(
+    settings: Settings, rows: Iterable[InputRow] | None = None, *, labelled: bool = False
+) -> list[Problem]:
     """The whole set is read even under a limit, so that a problem's name never depends on the limit."""
     columns = Columns.of(settings)
-    if labelled.METHOD in settings.method:
-        return labelled.labelled_problems(_rows(settings, columns), columns, settings.dataset)[
-            : settings.limit
-        ]
-    problems = _problems(_rows(settings, columns), columns, settings.seed)
+    rows = _rows(settings, columns) if rows is None else rows
+    if labelled:
+        return labelled_problems(rows, columns, settings.dataset)[: settings.limit]
+    problems = _problems(rows, columns, settings.seed)
     if not problems:
         raise BadInput(f"{settings.dataset} holds no problems: it needs a header, and rows below it")
     problems = problems[: settings.limit]
@@ -36,12 +39,14 @@ def load_problems(settings: Settings) -> list[Problem]:
     return problems
 
 
-def _rows(settings: Settings, columns: Columns) -> Iterator[Row]:
+def _rows(settings: Settings, columns: Columns) -> Iterator[InputRow]:
     name, path = settings.dataset, Path(settings.dataset).expanduser()
     short = name.lower().replace("_", "-")
     source = NAMED.get(ALIASES.get(short, short))
     if not name:
         raise BadInput(f"name the problems with --dataset: a file, a hub id, or one of {', '.join(NAMED)}")
+    if name == FROM_PYTHON:
+        raise BadInput("these problems were given from Python, so there is no file to read them from again")
     if short == "demo":
         return read_rows(Path(__file__).with_name("demo.jsonl"), columns.known)
     if source is None and not path.is_dir():
@@ -61,12 +66,14 @@ def _rows(settings: Settings, columns: Columns) -> Iterator[Row]:
     )
 
 
-def _problems(rows: Iterable[Row], columns: Columns, seed: int) -> list[Problem]:
+def _problems(rows: Iterable[InputRow], columns: Columns, seed: int) -> list[Problem]:
     problems: list[Problem] = []
     ids, with_options = [], {}
     for place, row in enumerate(columns.checked(rows)):
         ids.append(columns.id_of(row))
-        problem = Problem("", columns.question_of(row))
+        problem = Problem(
+            "", columns.question_of(row), columns=columns.others(row, "completions", "test_list")
+        )
         if "test_list" in row.fields:
             problem = _with_tests(problem, row)
         elif "incorrect_answer_1" in row.fields:
@@ -74,14 +81,14 @@ def _problems(rows: Iterable[Row], columns: Columns, seed: int) -> list[Problem]
         else:
             problem = replace(problem, gold=columns.gold_of(row))
             if options := choices.listed_options(row, columns):
-                with_options[place] = (problem, Row(row.where, {}), options)
+                with_options[place] = (problem, InputRow(row.where, {}), options)
         problems.append(problem)
     for place, problem in zip(with_options, choices.keyed(list(with_options.values())), strict=True):
         problems[place] = problem
-    return [replace(problem, name=name) for problem, name in zip(problems, names_for(ids), strict=True)]
+    return completed(problems, ids)
 
 
-def _with_tests(problem: Problem, row: Row) -> Problem:
+def _with_tests(problem: Problem, row: InputRow) -> Problem:
     """MBPP's shape. The tests are shown, because only they give the function's name."""
     tests, imports = row.value("test_list"), row.value("test_imports") or []
     if not tests or not isinstance(tests, list) or not isinstance(imports, list):

@@ -8,10 +8,10 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from prism_tui_engine.problems.columns import Columns, names_for
+from prism_tui_engine.problems.columns import Columns, completed
 from prism_tui_engine.problems.files import read_rows
 from prism_tui_engine.problems.problem import Problem
-from prism_tui_engine.problems.rows import Row
+from prism_tui_engine.problems.rows import InputRow
 from prism_tui_storage.errors import BadInput
 
 MAX_SOLUTIONS = 4096
@@ -30,34 +30,35 @@ class Solution(Struct, frozen=True):
     step_scores: tuple[float, ...] = ()
 
 
-class Population(Struct, frozen=True):
+class SourcePopulation(Struct, frozen=True):
     problem: Problem
     solutions: tuple[Solution, ...]
 
 
-def read_populations(path: Path, columns: Columns | None = None) -> list[Population]:
+def read_populations(path: Path, columns: Columns | None = None) -> list[SourcePopulation]:
     columns = columns or Columns()
     if not (populations := populations_in(read_rows(path, columns.known), columns)):
         raise BadInput(f"{path} holds no rows")
     return populations
 
 
-def populations_in(rows: Iterable[Row], columns: Columns) -> list[Population]:
-    ids, found = [], []
+def populations_in(rows: Iterable[InputRow], columns: Columns) -> list[SourcePopulation]:
+    ids, problems, found = [], [], []
     for row in columns.checked(rows):
         solutions = _solutions(row)
         textless = row.column(_ANSWERS) and not row.column(columns.question)
         ids.append(columns.id_of(row))
-        found.append(
-            (UNKNOWN_QUESTION if textless else columns.question_of(row), columns.gold_of(row), solutions)
+        question = UNKNOWN_QUESTION if textless else columns.question_of(row)
+        problems.append(
+            Problem(
+                "", question, columns.gold_of(row), columns=columns.others(row, *_TEXTS, *_ANSWERS, *_SCORES)
+            )
         )
-    return [
-        Population(Problem(name, question, gold), solutions)
-        for name, (question, gold, solutions) in zip(names_for(ids), found, strict=True)
-    ]
+        found.append(solutions)
+    return list(map(SourcePopulation, completed(problems, ids), found))
 
 
-def _solutions(row: Row) -> tuple[Solution, ...]:
+def _solutions(row: InputRow) -> tuple[Solution, ...]:
     column = row.column(_TEXTS + _ANSWERS)
     by_system = [v for v in row.fields.values() if isinstance(v, dict) and "solution" in v]  # as GSM8K's are
     if column is None and not by_system:
@@ -75,7 +76,7 @@ def _solutions(row: Row) -> tuple[Solution, ...]:
     return tuple(_scored(row, solutions))
 
 
-def _text(row: Row, item: Any, column: str | None) -> str:
+def _text(row: InputRow, item: Any, column: str | None) -> str:
     if isinstance(item, dict):
         if (key := next((key for key in _ITEM_TEXT if key in item), None)) is None:
             raise row.fault(f"a solution in {column!r} is an object with no 'text'")
@@ -83,7 +84,7 @@ def _text(row: Row, item: Any, column: str | None) -> str:
     return row.as_text(item, column)
 
 
-def _scored(row: Row, solutions: list[Solution]) -> Iterable[Solution]:
+def _scored(row: InputRow, solutions: list[Solution]) -> Iterable[Solution]:
     """A list scores the steps; then the solution's score is search-and-learn's `agg_scores`, or the last."""
     scores = _one_each(row, row.column(_SCORES), len(solutions))
     totals = _one_each(row, "agg_scores", len(solutions))
@@ -97,7 +98,7 @@ def _scored(row: Row, solutions: list[Solution]) -> Iterable[Solution]:
         )
 
 
-def _one_each(row: Row, column: str | None, count: int) -> list[Any]:
+def _one_each(row: InputRow, column: str | None, count: int) -> list[Any]:
     values = row.value(column)
     if values is None or values == []:
         return [None] * count
@@ -106,7 +107,7 @@ def _one_each(row: Row, column: str | None, count: int) -> list[Any]:
     return values
 
 
-def _number(row: Row, value: Any) -> float:
+def _number(row: InputRow, value: Any) -> float:
     try:
         if math.isfinite(number := float(value)):
             return number

@@ -10,3 +10,4 @@ class Problem(Struct, frozen=True):
     question: str
     gold: str | None = None
     details: dict[str, Any] = {}
+    columns: dict[str, Any] = {}  # the data set's other ones, such as level

@@ -25,13 +25,13 @@ def column_key(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFC", name).strip().casefold())
 
 
-class Row(Struct, frozen=True):
+class InputRow(Struct, frozen=True):
     where: str  # such as "problems.csv, line 7"
     fields: dict[str, Any]
     decimal_commas: bool = False  # from a file with semicolons, where 3,75 may mean 3.75
 
     @classmethod
-    def of(cls, where: str, cells: Iterable[tuple[str, Any]], *, decimal_commas: bool = False) -> "Row":
+    def of(cls, where: str, cells: Iterable[tuple[str, Any]], *, decimal_commas: bool = False) -> "InputRow":
         fields: dict[str, Any] = {}
         for name, value in cells:
             key = column_key(name)

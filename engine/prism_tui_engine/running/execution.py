@@ -2,24 +2,30 @@
 
 import asyncio
 import signal
-from collections.abc import Awaitable, Callable, Iterable
+import threading
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AsyncExitStack
 from pathlib import Path
+from typing import Any, TypeVar
 
 from prism_tui_engine.answers.grader import Grader
-from prism_tui_engine.calls import Connect, Notify
-from prism_tui_engine.running import connections
-from prism_tui_engine.running.capacity import Capacity
-from prism_tui_engine.running.dispatcher import Dispatcher
-from prism_tui_engine.running.gate import Gate
+from prism_tui_engine.backends.connect import connect as connect_all
+from prism_tui_engine.core.calls import Connect, Notify
+from prism_tui_engine.planning.plan import Plan
 from prism_tui_engine.running.journal import Route
-from prism_tui_engine.running.look_ahead import LookAhead
-from prism_tui_engine.running.plan import Plan
+from prism_tui_engine.running.problem_task import RunContext
+from prism_tui_engine.running.rehearsal import check_templates
 from prism_tui_engine.running.runner import Runner, Watch
-from prism_tui_engine.running.work import Bench
-from prism_tui_storage.errors import BadInput, Unfinished
-from prism_tui_storage.records import Row, Status
+from prism_tui_engine.scheduling.capacity import Capacity
+from prism_tui_engine.scheduling.dispatcher import Dispatcher
+from prism_tui_engine.scheduling.limiter import CallLimiter
+from prism_tui_engine.scheduling.look_ahead import LookAhead
+from prism_tui_storage.errors import BadInput, Interrupted, Unfinished
+from prism_tui_storage.records import FORMAT, ExperimentRow, Row, Status
 from prism_tui_storage.writer import Writer
+
+T = TypeVar("T")
 
 STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP")
 
@@ -34,7 +40,7 @@ async def execute(
     *,
     make_file: Callable[[], None] | None = None,
     amended: Iterable[Row] = (),
-    connect: Connect | None = connections.connect,
+    connect: Connect | None = connect_all,
     notify: Notify = _ignore,
     watch: Watch = _ignore,
 ) -> None:
@@ -43,8 +49,9 @@ async def execute(
     `make_file` runs once the models are there, so that a start that fails leaves no file behind.
     The `amended` rows replace the file's own.
     """
+    await check_templates(plan)
     async with AsyncExitStack() as stack:
-        backends = await stack.enter_async_context(connect(plan.needs, notify)) if connect else None
+        backends = await stack.enter_async_context(connect(plan.specs, notify)) if connect else None
         grader = await stack.enter_async_context(Grader())
         if make_file:
             make_file()
@@ -54,15 +61,15 @@ async def execute(
         try:
             for row in amended:
                 writer.put(row)
-            gate = Gate(Capacity(plan.runs[0].settings.concurrency))
-            dispatcher = Dispatcher(gate, writer, plan.settings.retries)
-            bench = Bench(plan, writer, grader)
+            limiter = CallLimiter(Capacity(plan.runs[0].settings.concurrency))
+            dispatcher = Dispatcher(limiter, writer, plan.settings.retries)
+            context = RunContext(plan, writer, grader, writer.rows(ExperimentRow)[0].first_format < FORMAT)
             if backends is not None:
-                bench.routes = {need: Route(dispatcher, backend) for need, backend in backends.items()}
+                context.routes = {spec: Route(dispatcher, backend) for spec, backend in backends.items()}
                 free = all(backend.free for backend in backends.values())
                 if free if plan.settings.look_ahead is None else plan.settings.look_ahead:
-                    bench.look_ahead = LookAhead(dispatcher)
-            status, message = await Runner(bench, writer, dispatcher, watch).run()
+                    context.look_ahead = LookAhead(dispatcher)
+            status, message = await Runner(context, writer, dispatcher, watch).run()
         except asyncio.CancelledError:
             status, message = "stopped", "stopped by a signal"
             raise
@@ -80,7 +87,37 @@ def _first(error: BaseException) -> BaseException:
     return _first(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
 
 
-async def until_signalled(work: Awaitable[None]) -> None:
+def run_blocking(work: Coroutine[Any, Any, T]) -> T:
+    """Wait for the work, from any thread, and even under a running event loop such as a notebook's."""
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        if threading.current_thread() is threading.main_thread():
+            return asyncio.run(_until_signalled(work))
+    stop: Future[None] = Future()
+
+    async def until_stopped() -> T:
+        task = asyncio.ensure_future(work)
+        asyncio.wrap_future(stop).add_done_callback(lambda _: task.cancel())
+        return await _stoppable(task)
+
+    with ThreadPoolExecutor(1, "engine") as thread:
+        outcome = thread.submit(asyncio.run, until_stopped())
+        try:
+            return outcome.result()
+        except KeyboardInterrupt:
+            stop.set_result(None)
+            return outcome.result()
+
+
+async def _stoppable(task: Awaitable[T]) -> T:
+    try:
+        return await task
+    except asyncio.CancelledError:
+        raise Interrupted("stopped by a signal") from None
+
+
+async def _until_signalled(work: Awaitable[T]) -> T:
     """Ctrl-C, a scheduler's SIGTERM and a lost terminal all stop the work in good order."""
     task, loop = asyncio.ensure_future(work), asyncio.get_running_loop()
 
@@ -91,9 +128,7 @@ async def until_signalled(work: Awaitable[None]) -> None:
     ignored = signal.getsignal(signal.SIGHUP) is signal.SIG_IGN if hasattr(signal, "SIGHUP") else False
     before = {n: signal.signal(n, stop) for n in numbers if not (ignored and n.name == "SIGHUP")}  # nohup
     try:
-        await task
-    except asyncio.CancelledError:
-        raise Unfinished("stopped by a signal") from None
+        return await _stoppable(task)
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)

@@ -3,20 +3,17 @@
 import asyncio
 import hashlib
 from collections import Counter
-from collections.abc import Callable, Collection
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
-from prism_tui_engine.calls import Backend, Call, Reply, Request
-from prism_tui_engine.running.dispatcher import Dispatcher
+from prism_tui_engine.core.calls import Backend, Call, Offline, Reply, Request
+from prism_tui_engine.core.tasks import cancel_all, joined, shared
+from prism_tui_engine.scheduling.dispatcher import Dispatcher
 from prism_tui_storage.records import CallRow
 from prism_tui_storage.texts import Sink, Texts
-
-
-class Offline(Exception):
-    """A call is not in the journal, and there is no model to ask."""
 
 
 class Route(NamedTuple):
@@ -31,13 +28,6 @@ def key_of(request: Request, position: int) -> bytes:
     return hashlib.blake2b(encoded, digest_size=16).digest()
 
 
-async def call_off(tasks: Collection[asyncio.Future[Any]]) -> None:
-    """Cancel them and wait. Whoever needed one has had its error already."""
-    for task in tasks:
-        task.cancel()
-    await asyncio.gather(*tasks, return_exceptions=True)
-
-
 class Journal:
     def __init__(self, problem: int, writer: Sink, texts: Texts, on_miss: Callable[[], None]) -> None:
         self._problem, self._writer, self._texts, self._on_miss = problem, writer, texts, on_miss
@@ -50,7 +40,12 @@ class Journal:
     def _stored(self, row: CallRow) -> Call:
         content, reasoning = (self._texts.stored[id] if id else "" for id in (row.reply, row.reasoning))
         counts = (row.prompt_tokens, row.completion_tokens, row.passes)
-        return Call(row.id, row.role, "", Reply(content, reasoning, row.finish_reason or "", *counts))
+        return Call(
+            row.id,
+            row.role,
+            "",
+            Reply(content, reasoning, row.finish_reason or "", *counts, stop_text=row.stop_text),
+        )
 
     async def call(self, route: Route | None, request: Request, position: int) -> Call:
         key = key_of(request, position)
@@ -61,12 +56,12 @@ class Journal:
             raise Offline
         if (flight := self._flights.get(key)) is None or flight.done() or flight.cancelling():
             sending = self._send(route, replace(request, problem=self._problem), key)
-            flight = self._flights[key] = asyncio.create_task(sending)
+            flight = self._flights[key] = shared(sending)
             self.missed = True
             self._on_miss()
         self._waiters[key] += 1
         try:
-            return await asyncio.shield(flight)
+            return await joined(flight)
         finally:
             self._waiters[key] -= 1
             # One at temperature 0 is left to finish: another slot may yet want the same verification.
@@ -75,7 +70,7 @@ class Journal:
 
     async def close(self) -> None:
         """Call off whatever nobody waits for any more."""
-        await call_off(self._flights.values())
+        await cancel_all(self._flights.values())
 
     async def _send(self, route: Route, request: Request, key: bytes) -> Call:
         def row(id: int, started: float, seconds: float, outcome: Reply | str) -> CallRow:
@@ -94,7 +89,7 @@ class Journal:
             key=key,
             role=request.role,
             prompt=self._texts.prompt(request.messages),
-            sampling=self._writer.wording(msgspec.json.encode(request.sampling).decode()),
+            sampling=self._writer.shared_text(msgspec.json.encode(request.sampling).decode()),
             seed=request.seed,
             guess=request.guess,
             started=started,
@@ -110,5 +105,6 @@ class Journal:
             prompt_tokens=outcome.prompt_tokens,
             completion_tokens=outcome.completion_tokens,
             passes=outcome.passes,
+            stop_text=outcome.stop_text,
             seconds=seconds if outcome.seconds is None else outcome.seconds,
         )

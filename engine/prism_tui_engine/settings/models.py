@@ -1,7 +1,7 @@
 """Settings that choose each role's model and how it samples."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import msgspec
 
@@ -25,7 +25,7 @@ _RESERVED_FIELDS = (
 
 @dataclass(frozen=True, kw_only=True)
 class ModelSettings:
-    """Models"""
+    title: ClassVar = "Models"
 
     model: str = setting("", "A model's id or folder. It plays every role that has no model of its own.")
     generator_model: str | None = setting(None, "The model that writes the initial population.")
@@ -66,6 +66,8 @@ class ModelSettings:
         """The keyword arguments of `Sampling` for a role."""
         model = self.model_for(role)
         options: dict[str, Any] = {"model": model, "extra": {}}
+        if role not in ROLES:  # a language model's settings must not reach the journal key of a PRM's call
+            return options
         if role in JUDGES:
             options["max_tokens"] = self.verifier_max_tokens
         else:

@@ -1,15 +1,17 @@
 """From what people type or store to checked Settings, and back."""
 
 import dataclasses
+import inspect
+import os
 import types
 import typing
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import msgspec
 
 from prism_tui_engine.settings import Settings
-from prism_tui_engine.settings.declare import About
+from prism_tui_engine.settings.declare import About, setting
 from prism_tui_storage.errors import BadInput, unknown
 
 
@@ -39,11 +41,27 @@ class Declared(NamedTuple):
         return typing.get_args(self.base) if typing.get_origin(self.base) is typing.Literal else ()
 
 
-DECLARED = {
-    field.name: Declared(field.name, group.__doc__ or "", field.type, field.default, field.metadata["about"])
+BUILT_IN = {
+    field.name: Declared(field.name, vars(group)["title"], field.type, field.default, field.metadata["about"])
     for group in Settings.__bases__
     for field in dataclasses.fields(group)
 }
+DECLARED = dict(BUILT_IN)
+"""With those of the plugins that have been loaded."""
+
+_RESERVED = (
+    "out",
+    "config",
+    "live",
+    "sweep",
+    "variants",
+    "progress",
+    "offline",
+    "json",
+    "set",
+    "help",
+    "file",
+)
 _WORDS = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}
 _SWITCHES = {"yes": True, "on": True, "no": False, "off": False}
 
@@ -54,6 +72,28 @@ def declared(key: str) -> Declared:
     if name not in DECLARED:
         raise unknown("setting", key, DECLARED)
     return DECLARED[name]
+
+
+def declare_parameters(function: Callable[..., Any]) -> dict[str, Any]:
+    """Make a setting of each keyword-only parameter of a plugin's function. Returns their defaults."""
+    defaults = {}
+    for name, parameter in inspect.signature(function).parameters.items():
+        if parameter.kind is not parameter.KEYWORD_ONLY:
+            continue
+        given = parameter.default
+        field = given if isinstance(given, dataclasses.Field) else setting(given)
+        hint = type(field.default) if parameter.annotation is parameter.empty else parameter.annotation
+        hint = typing.get_type_hints(function)[name] if isinstance(hint, str) else hint
+        each = Declared(name, "Plugins", hint, field.default, field.metadata["about"])
+        if name in _RESERVED or hasattr(Settings, name):
+            raise BadInput(f"the name {name} is taken; call your setting otherwise, or read search.settings")
+        if name != name.lower() or given is parameter.empty or not (each.base in _WORDS or each.choices):
+            raise BadInput(
+                f"the setting {name} needs a name in lower case, and a default that is a number, a bool or "
+                f"text, as in {name.lower()}=2 or {name.lower()}: int | None = None"
+            )
+        defaults[name], DECLARED[name] = _parse(each, each.default), each
+    return defaults
 
 
 def parse_values(given: Mapping[str, Any]) -> dict[str, Any]:
@@ -67,8 +107,17 @@ def parse_values(given: Mapping[str, Any]) -> dict[str, Any]:
     return values
 
 
-def make_settings(given: Mapping[str, Any]) -> Settings:
-    settings = Settings(**parse_values(given))
+def make_settings(given: Mapping[str, Any], stored: Mapping[str, Any] = {}) -> Settings:
+    """`given` replaces the config `stored` with a run, whose plugins need not be loaded."""
+    values = {
+        **stored,
+        **parse_values({k: v for k, v in stored.items() if k in BUILT_IN}),
+        **parse_values(given),
+    }
+    own = sorted((name, values.pop(name)) for name in list(values) if name not in BUILT_IN)
+    if any(isinstance(value, list | dict) for _, value in own):
+        raise BadInput("the stored settings are damaged")
+    settings = Settings(**values, own=tuple(own))
     for group in Settings.__bases__:
         if check := vars(group).get("check"):
             check(settings)
@@ -77,13 +126,37 @@ def make_settings(given: Mapping[str, Any]) -> Settings:
 
 def as_config(settings: Settings) -> dict[str, Any]:
     """As stored with a run."""
-    return {name: getattr(settings, name) for name in DECLARED}
+    return {name: getattr(settings, name) for name in BUILT_IN} | dict(settings.own)
+
+
+def as_flags(values: Mapping[str, Any]) -> list[str]:
+    """The flags that would give these settings."""
+    flags = []
+    for name, value in values.items():
+        flag = DECLARED[name].flag
+        if isinstance(value, bool):
+            flags.append(flag if value else f"--no-{flag[2:]}")
+        else:
+            items = value if isinstance(value, list | tuple) else [] if value is None else [value]
+            flags += [f"{flag}={item}" for item in items]
+    return flags
+
+
+def _plain(value: Any) -> Any:
+    """From Python, a value may be a path or one of NumPy's numbers."""
+    return (
+        os.fspath(value)
+        if isinstance(value, os.PathLike)
+        else value.item()
+        if getattr(value, "ndim", None) == 0
+        else value
+    )
 
 
 def _parse(each: Declared, given: Any) -> Any:
-    value, item = given, typing.get_args(each.base)[0] if each.many else each.base
+    value, item = _plain(given), typing.get_args(each.base)[0] if each.many else each.base
     if each.many:
-        value = list(value) if isinstance(value, list | tuple) else [value]
+        value = list(map(_plain, value)) if isinstance(value, list | tuple) else [value]
         if each.about.commas:
             value = [part.strip() for text in value for part in str(text).split(",") if part.strip()]
     elif isinstance(value, str) and item is not str:
@@ -93,7 +166,7 @@ def _parse(each: Declared, given: Any) -> Any:
     try:
         value = msgspec.convert(value, each.hint, strict=False)
         msgspec.json.encode(value)
-    except (msgspec.ValidationError, UnicodeEncodeError):
+    except (msgspec.ValidationError, UnicodeEncodeError, TypeError):
         wanted = f"one of {', '.join(each.choices)}" if each.choices else _WORDS[item]
         raise BadInput(f"{each.flag} must be {wanted}, not {given!r}") from None
     for number in value if each.many else [value]:

@@ -6,10 +6,10 @@ It cannot tell whether a sum was the right one to do, so a wrong operation done 
 from collections.abc import Sequence
 from fractions import Fraction
 
-from prism_tui_engine.particles import Feedback, Position, Trace, as_notes
-from prism_tui_engine.registry import verifier
-from prism_tui_engine.scoring import FINAL
-from prism_tui_engine.search import Search
+from prism_tui_engine.core.particles import Feedback, Position, Trace, as_notes
+from prism_tui_engine.core.registry import verifier
+from prism_tui_engine.core.scoring import FINAL
+from prism_tui_engine.core.search import Search
 from prism_tui_engine.verifiers.arithmetic_sums import Sum, find_sums, numbers_in, read_number
 
 

@@ -3,25 +3,26 @@
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any
 
-from prism_tui_engine.calls import CUT_OFF, Call
-from prism_tui_engine.particles import Feedback, Position, Trace
-from prism_tui_engine.registry import verifier
-from prism_tui_engine.search import Search
+from prism_tui_engine.core.calls import CUT_OFF, Call
+from prism_tui_engine.core.particles import Feedback, Position, Trace
+from prism_tui_engine.core.registry import verifier
+from prism_tui_engine.core.search import Search
+from prism_tui_engine.core.templates import Messages
 from prism_tui_engine.settings import Settings
-from prism_tui_engine.templates import Messages
-from prism_tui_engine.verifiers import asking
-from prism_tui_engine.verifiers.parsing import Reading, read_reply
+from prism_tui_engine.verifiers import prompting
+from prism_tui_engine.verifiers.parsing import ParseResult, read_reply
 from prism_tui_storage.pieces import Piece, Span
 
-Attempt = Callable[..., Awaitable[tuple[Call, Reading]]]
+Attempt = Callable[..., Awaitable[tuple[Call, ParseResult]]]
 """`attempt(number, messages, **sampling)` makes one call and reads its reply."""
 
 
 @verifier("llm", roles=("verifier",))
 async def verify(search: Search, at: Position, trace: Trace) -> Feedback:
-    async def attempt(number: int, messages: Messages, **sampling: Any) -> tuple[Call, Reading]:
+    async def attempt(number: int, messages: Messages, **sampling: Any) -> tuple[Call, ParseResult]:
         call = await search.ask(at, "verifier", messages, number, **sampling)
         reading = read_reply(call.reply, [str(step) for step in trace.steps])
+        reading = search.record.as_stored(("labels", call.id), reading)
         remarks = list(reading.remarks)
         search.record.reading(at, call, kind=reading.kind, remarks=remarks, attempt=number, trace=trace)
         return call, reading
@@ -42,17 +43,17 @@ async def last_attempt(
     question: str,
     steps: Sequence[Piece],
     answer: str,
-) -> tuple[Call, Reading]:
+) -> tuple[Call, ParseResult]:
     """What `--verifier-format` asks for. A repair would only lengthen a prompt that is too long."""
-    messages, count = asking.prompt(templates, question, steps, answer), len(steps)
-    regex = asking.constraint(count) if settings.verifier_format == "constrained" else None
+    messages, count = prompting.prompt(templates, question, steps, answer), len(steps)
+    regex = prompting.constraint(count) if settings.verifier_format == "constrained" else None
     call, reading = await attempt(0, messages, regex=regex)
     if settings.verifier_format != "repair" or reading.kind in ("", "prompt-too-long"):
         return call, reading
     limit = settings.verifier_max_tokens
     return await attempt(
         1,
-        asking.repair_prompt(templates, messages, reading.kind, count),
-        regex=asking.constraint(count),
-        max_tokens=asking.more_room(limit, count) if call.reply.finish_reason == CUT_OFF else limit,
+        prompting.repair_prompt(templates, messages, reading.kind, count),
+        regex=prompting.constraint(count),
+        max_tokens=prompting.more_room(limit, count) if call.reply.finish_reason == CUT_OFF else limit,
     )

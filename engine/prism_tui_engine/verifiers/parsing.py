@@ -6,10 +6,9 @@ from itertools import pairwise
 
 from msgspec import Struct
 
-from prism_tui_engine import scoring
-from prism_tui_engine.calls import CUT_OFF, Reply
-from prism_tui_engine.faults import fault
-from prism_tui_engine.reasoning import split_reasoning
+from prism_tui_engine.core import scoring
+from prism_tui_engine.core.calls import CUT_OFF, Reply
+from prism_tui_engine.core.replies import fault, split_reasoning
 from prism_tui_engine.verifiers import lines as scan
 from prism_tui_engine.verifiers.kinds import LONGEST_NOTE
 from prism_tui_engine.verifiers.labels import Label, first_label, last_label
@@ -30,7 +29,7 @@ _BROKEN_TAG = re.compile(r"<(?:s|st|ste|step[^<>]{0,80})?\s*\Z", re.IGNORECASE)
 _AFTER_VERDICT = re.compile(r"[\s*`]*(?:<[answer]{0,6}(?:>[^<]{0,8}(?:<[/answer]{0,7}>?)?)?)?[\s*`]{0,20}")
 
 
-class Reading(Struct, frozen=True):
+class ParseResult(Struct, frozen=True):
     """Every range is (start, end) in the reply's visible text."""
 
     kind: str = ""  # of failure; blank if the reply was read
@@ -53,7 +52,7 @@ class Reading(Struct, frozen=True):
 
 class _Unreadable(Exception):
     def __init__(self, kind: str, span: Range, expected: str, step: int | None = None) -> None:
-        self.reading = Reading(kind, span, expected, step)
+        self.reading = ParseResult(kind, span, expected, step)
 
 
 def as_reply(text: str, finish_reason: str = "stop") -> Reply:
@@ -62,10 +61,10 @@ def as_reply(text: str, finish_reason: str = "stop") -> Reply:
     return Reply(visible, reasoning, finish_reason)
 
 
-def read_reply(reply: Reply, steps: Sequence[str] | int) -> Reading:
+def read_reply(reply: Reply, steps: Sequence[str] | int) -> ParseResult:
     """`steps` are those that were sent. Given only their number, a copied step cannot be told as one."""
     if (kind := fault(reply)) in _BEFORE_FORMAT:
-        return Reading(kind, expected=_BEFORE_FORMAT[kind])
+        return ParseResult(kind, expected=_BEFORE_FORMAT[kind])
     try:
         return _Reader(reply, steps).read()
     except _Unreadable as unreadable:
@@ -82,7 +81,7 @@ class _Reader:
         self.taken: list[Range] = []
         self.next_start: dict[int, int] = {}
 
-    def read(self) -> Reading:
+    def read(self) -> ParseResult:
         steps, checks, answers = self._sorted_lines()
         if not (steps or checks or self.cut):
             raise _Unreadable("no-tags", (0, len(self.text)), self._line_for(1))
@@ -94,7 +93,7 @@ class _Reader:
         self._check_numbers(steps, checks)
         labels, final = tuple(label for label, _ in labelled), self._final(checks)
         self._compare_answer(answers, all(label == 1 for label in labels) and final in (1, None))
-        return Reading(
+        return ParseResult(
             labels=labels,
             verdict="missing" if final is None else scoring.FINAL[final],
             notes=tuple(note for _, note in labelled),

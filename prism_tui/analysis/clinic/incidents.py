@@ -6,19 +6,19 @@ from typing import NamedTuple
 from prism_tui.analysis.clinic.failures import Group
 from prism_tui.analysis.population.fates import Lineage
 from prism_tui.analysis.population.losses import last_loss
-from prism_tui_engine.calls import Reply
+from prism_tui_engine.core.calls import Reply
 from prism_tui_engine.verifiers.kinds import PREVENTED
-from prism_tui_engine.verifiers.parsing import Reading, read_reply
+from prism_tui_engine.verifiers.parsing import ParseResult, read_reply
 from prism_tui_storage import records as r
 from prism_tui_storage.history import History
 from prism_tui_storage.queries import clinic
-from prism_tui_storage.reader import Call, Reader, slices
+from prism_tui_storage.reader import Reader, StoredCall, slices
 
 
 class Attempt(NamedTuple):
     row: r.ReadingRow
-    call: Call
-    reading: Reading | None  # None unless the prompted verifier's parser gives what was stored
+    call: StoredCall
+    reading: ParseResult | None  # None unless the prompted verifier's parser gives what was stored
 
     @property
     def constraint_ignored(self) -> bool:
@@ -97,11 +97,11 @@ def load_fate(incident: Incident, history: Callable[[int, int], History]) -> Fat
     return fate(history(incident.use.run, incident.use.problem), incident.attempts[-1].row.call)
 
 
-def reply_of(call: Call) -> Reply:
+def reply_of(call: StoredCall) -> Reply:
     return Reply(call.reply or "", call.reasoning or "", call.row.finish_reason or "stop")
 
 
-def _attempt(row: r.ReadingRow, call: Call, steps: Sequence[str]) -> Attempt:
+def _attempt(row: r.ReadingRow, call: StoredCall, steps: Sequence[str]) -> Attempt:
     reading = (
         read_reply(reply_of(call), steps or row.steps) if row.role == "verifier" and row.steps > 0 else None
     )

@@ -8,13 +8,12 @@ import numpy as np
 from msgspec import Struct
 
 from prism_tui.analysis.diffusion.curves import Point, Samples, points
-from prism_tui.analysis.diffusion.pools import Pool, pools
+from prism_tui.analysis.diffusion.pools import Pool, is_independent, pools
 from prism_tui.analysis.diffusion.signal import Band, Cut, auc_by_mask_ratio, cut_risks
 from prism_tui.analysis.report.outcomes import Outcomes, load_outcomes
-from prism_tui_engine.diffusion.asking import read_ratings
+from prism_tui_engine.diffusion.calls import read_ratings
 from prism_tui_engine.diffusion.samples import Rated, graded_samples
 from prism_tui_engine.diffusion.states import PROBE
-from prism_tui_engine.registry import DIFFUSION_METHODS
 from prism_tui_storage.errors import BadInput
 from prism_tui_storage.reader import Reader
 from prism_tui_storage.records import RunRow
@@ -38,7 +37,7 @@ class Diagnosis(Struct, frozen=True):
 
 def diagnose(reader: Reader) -> Diagnosis | None:
     """None for an experiment with no diffusion run. Repeats are pooled."""
-    if not any(run.method in DIFFUSION_METHODS for run in reader.runs):
+    if not any(run.traits.masked for run in reader.runs):
         return None
     try:
         with reader.snapshot():
@@ -50,11 +49,11 @@ def diagnose(reader: Reader) -> Diagnosis | None:
 def _diagnose(reader: Reader) -> Diagnosis:
     methods: dict[str, list[Outcomes]] = defaultdict(list)
     for outcomes in load_outcomes(reader, np.arange(reader.problem_count), reader.problem_count):
-        if outcomes.run.method in DIFFUSION_METHODS:
+        if outcomes.run.traits.masked:
             methods[outcomes.run.name].append(outcomes)
     curve, signals = [], []
     for repeats in methods.values():
-        samples = [graded_samples(reader, each.run.run) for each in repeats if each.run.method == "rerank"]
+        samples = [graded_samples(reader, each.run.run) for each in repeats if is_independent(each.run)]
         curve += points(repeats, samples)
         if any(samples):
             signals.append(_signal(reader, repeats[0].run, samples))

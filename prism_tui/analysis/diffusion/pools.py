@@ -11,7 +11,7 @@ from prism_tui.analysis.intervals import Difference, Estimate, Floats, known, pa
 from prism_tui.analysis.report.outcomes import Outcomes, averaged
 from prism_tui_engine.diffusion.states import PROBE, rollout_step
 from prism_tui_storage.reader import Reader
-from prism_tui_storage.records import CallRow, UseRow
+from prism_tui_storage.records import CallRow, RunRow, UseRow
 
 Repeats = Sequence[Outcomes]
 
@@ -43,12 +43,17 @@ def pools(reader: Reader, methods: Mapping[str, Repeats]) -> list[Pool]:
     return [_pool(repeats, _reference(repeats, methods), seconds) for repeats in methods.values()]
 
 
+def is_independent(run: RunRow) -> bool:
+    """Whether its pool is several samples that nothing pruned."""
+    return not (run.traits.stepwise or run.traits.single)
+
+
 def _pool(repeats: Repeats, reference: Repeats | None, seconds: Mapping[tuple[int, int], float]) -> Pool:
     run, count = repeats[0].run, len(repeats)
     right, oracle = _right(repeats), _oracle(repeats)
     lasts = [each.totals[-1] for each in repeats if each.totals]
     done = [(each.run.run, int(problem)) for each in repeats for problem in np.flatnonzero(each.finished)]
-    pruned = run.method in ("prm-guided", "smc")
+    pruned = run.traits.stepwise
     return Pool(
         name=run.name,
         aggregator=run.aggregators[0],
@@ -88,9 +93,7 @@ def _reference(repeats: Repeats, methods: Mapping[str, Repeats]) -> Repeats | No
         return abs(int(each[0].run.config["particles"] - repeats[0].run.config["particles"]))
 
     alike = [
-        each
-        for each in methods.values()
-        if each[0].run.method == "rerank" and sampler(each) == sampler(repeats)
+        each for each in methods.values() if is_independent(each[0].run) and sampler(each) == sampler(repeats)
     ]
     nearest = min(alike, key=distance, default=None)
     return None if nearest is repeats else nearest

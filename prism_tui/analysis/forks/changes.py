@@ -11,7 +11,7 @@ _YES_OR_NO = {
     "flat": ("every score is now 0", "the scores are no longer all 0"),
     "correct": ("{whose} answer is now right", "{whose} answer is no longer right"),
     "suspect": ("{whose} text now holds the gold answer", "{whose} text no longer holds the gold answer"),
-    "partial": ("{whose} text is now masked in part", "{whose} text is no longer masked"),
+    "partial": ("{whose} text is now unfinished", "{whose} text is now finished"),
 }
 _VALUES = {
     "answer": "{whose} answer",

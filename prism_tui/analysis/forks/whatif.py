@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 from prism_tui.analysis.population.fates import Held
-from prism_tui.analysis.why.case import Case, Spot
+from prism_tui.analysis.why.case import GridPosition, ProblemView
 from prism_tui.analysis.why.score import FINAL_LABELS
 from prism_tui.text.words import LABELS, label_name
-from prism_tui_engine.overrules import VALUES, Overrule
+from prism_tui_engine.core.overrules import VALUES, Overrule
 from prism_tui_storage.records import NO_SLOT
 
 
@@ -15,7 +15,7 @@ class Choice(NamedTuple):
     overrules: tuple[Overrule, ...]
 
 
-def choices(case: Case, spot: Spot) -> list[Choice]:
+def choices(case: ProblemView, spot: GridPosition) -> list[Choice]:
     if case.imported or spot.iteration > case.lineage.last:
         return []
     if spot.slot == NO_SLOT:
@@ -31,14 +31,14 @@ def choices(case: Case, spot: Spot) -> list[Choice]:
     return [*first, *proposed[:1], *later, *own[1:], *proposed[1:]]
 
 
-def _choice(case: Case, text: str, at: Spot, **values: str) -> Choice:
+def _choice(case: ProblemView, text: str, at: GridPosition, **values: str) -> Choice:
     rules = (Overrule(case.run.run, *at, what, value, case.problem.name) for what, value in values.items())
     return Choice(text, tuple(rules))
 
 
-def _of_iteration(case: Case, t: int) -> list[Choice]:
-    at, found = Spot(t, NO_SLOT), []
-    if case.run.method == "prism" and (resample := case.history.resamples.get(t)):
+def _of_iteration(case: ProblemView, t: int) -> list[Choice]:
+    at, found = GridPosition(t, NO_SLOT), []
+    if case.run.traits.weighted and (resample := case.history.resamples.get(t)):
         verb, value = ("Do not resample", "no") if resample.resampled else ("Resample", "yes")
         found.append(_choice(case, f"{verb} at t{t}", at, resample=value))
     if row := case.history.arbitrations.get(t):
@@ -49,7 +49,7 @@ def _of_iteration(case: Case, t: int) -> list[Choice]:
     return found
 
 
-def _of_labels(case: Case, held: Held | None, at: Spot, whose: str) -> list[Choice]:
+def _of_labels(case: ProblemView, held: Held | None, at: GridPosition, whose: str) -> list[Choice]:
     """First the trace as a whole, and then each label, those that are -1 before the others."""
     if held is None or held.verification is None:
         return []

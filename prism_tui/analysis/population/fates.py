@@ -6,7 +6,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from prism_tui.analysis.population.moments import last_iteration
-from prism_tui_engine.smc import ROUNDING
+from prism_tui_engine.core.smc import ROUNDING
 from prism_tui_storage.history import History
 from prism_tui_storage.records import MoveRow, ParticleRow
 from prism_tui_storage.summaries import slope

@@ -7,7 +7,6 @@ from msgspec.structs import replace
 from prism_tui.analysis.report.build import Dataset
 from prism_tui.analysis.report.summary import Ranged, Summary
 from prism_tui.text.table import UNKNOWN, Table, interval, number, percent, pruned
-from prism_tui_engine.registry import DIFFUSION_METHODS
 
 Binned = tuple[int, list[Summary], list[tuple[int, int]]]
 
@@ -28,8 +27,10 @@ def dynamics_tables(whole: Dataset) -> list[Table]:
 
 
 def evolving(dataset: Dataset) -> Dataset:
-    """Without diffusion decoding, whose states are masked until the last, and which has its own tables."""
-    return replace(dataset, methods=[m for m in dataset.methods if m.method not in DIFFUSION_METHODS])
+    """Without the methods whose traces are unfinished until the last, and so neither right nor wrong."""
+    return replace(
+        dataset, methods=[m for m in dataset.methods if not (m.traits.masked or m.traits.stepwise)]
+    )
 
 
 def together(names: Sequence[str], methods: Sequence[Summary]) -> str:

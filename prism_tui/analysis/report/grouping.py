@@ -11,7 +11,7 @@ import numpy as np
 
 from prism_tui.analysis.report.outcomes import Outcomes, Step, load_outcomes
 from prism_tui_engine.problems.populations import UNKNOWN_QUESTION
-from prism_tui_engine.settings.parse import DECLARED
+from prism_tui_engine.settings.parse import BUILT_IN
 from prism_tui_storage.queries.outcomes import questions
 from prism_tui_storage.reader import Reader
 
@@ -75,8 +75,7 @@ def _disputed(files: Iterable[Golds]) -> int:
 
 
 def _dataset(reader: Reader) -> str:
-    settings = reader.experiment.settings
-    return PurePath(str(settings.get("dataset") or settings.get("imported") or reader.path)).stem
+    return PurePath(str(reader.experiment.settings.get("dataset") or reader.path)).stem
 
 
 def _distinct(names: Sequence[str]) -> list[str]:
@@ -105,7 +104,7 @@ def _continues(earlier: Repeats, new: Outcomes, golds: dict[Reader, Golds]) -> b
     first = earlier[0]
     return (
         (new.run.name, new.run.aggregators) == (first.run.name, first.run.aggregators)
-        and not new.run.config.get("imported")  # another program's settings are not all known
+        and not new.run.source  # another program's settings are not all known
         and new.run.config.get("seed") not in {each.run.config.get("seed") for each in earlier}
         and _recipe(new.reader, new.run.config) == _recipe(first.reader, first.run.config)
         and not _disputed(golds[reader] for reader in {each.reader for each in (*earlier, new)})
@@ -114,29 +113,33 @@ def _continues(earlier: Repeats, new: Outcomes, golds: dict[Reader, Golds]) -> b
 
 def _default(name: str) -> Any:
     """As JSON stores it."""
-    return list(DECLARED[name].default) if DECLARED[name].many else DECLARED[name].default
+    each = BUILT_IN.get(name)
+    return each and (list(each.default) if each.many else each.default)
 
 
 def _recipe(reader: Reader, config: dict[str, Any]) -> dict[str, Any]:
     """All that makes one method's results differ from another's on the same problems."""
     chosen = {
         name: config.get(name, _default(name))
-        for name, each in DECLARED.items()
-        if not each.about.transport and each.group != "Problems" and name not in _NOT_THE_METHOD
-    }
+        for name, each in BUILT_IN.items()
+        if not each.about.transport and each.about.scope != "problems" and name not in _NOT_THE_METHOD
+    } | {name: value for name, value in config.items() if name not in BUILT_IN}
     prompts = sorted(reader.experiment.templates.items())
     inputs = sorted(digest for name, digest in reader.experiment.digests.items() if name.startswith(_INPUTS))
-    return chosen | {"imported": config.get("imported"), "templates": prompts, "inputs": inputs}
+    return chosen | {"imported": reader.imported_from, "templates": prompts, "inputs": inputs}
 
 
 def _tags(readers: Sequence[Reader]) -> dict[Reader, str]:
     """What sets each file apart from the others, such as `model=Qwen3-4B`. A default goes unsaid."""
     recipes = {reader: _recipe(reader, reader.experiment.settings) for reader in readers}
     own = [recipe for recipe in recipes.values() if not recipe["imported"]]
-    differing = [name for name in DECLARED if any(r.get(name) != own[0].get(name) for r in own)]
+    names = dict.fromkeys(
+        name for recipe in own for name in recipe if name not in ("imported", "templates", "inputs")
+    )
+    differing = [name for name in names if any(r.get(name) != own[0].get(name) for r in own)]
     tags = {}
     for reader, recipe in recipes.items():
-        told = [name for name in differing if recipe[name] != _default(name)]
+        told = [name for name in differing if recipe.get(name) != _default(name)]
         tag = " ".join(f"{name}={str(recipe[name]).rstrip('/').rpartition('/')[2]}" for name in told)
         by_file = len(tag) > _LONGEST_TAG or (recipe["imported"] and len(readers) > 1)
         tags[reader] = reader.path.stem if by_file else tag

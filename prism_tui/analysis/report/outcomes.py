@@ -67,6 +67,8 @@ def load_outcomes(reader: Reader, places: Places, count: int, step: Step = lambd
             own = _Rows(picks, picks["run"] == run.run, places, done)
             chosen = {name: _picks(own, kinds.get(name)) for name in run.aggregators}
             counts = _populations(_Rows(tallies, tallies["run"] == run.run, places, done))
+            graded = ~np.isnan(chosen[run.aggregators[0]].correct)
+            counts["last_right"][graded & np.isnan(counts["last_right"])] = 0  # every trace is still partial
             own_totals = [total for total in totals if total.run == run.run]
             runs.append(Outcomes(reader, run, places, done, chosen, **counts, totals=own_totals))
             step()

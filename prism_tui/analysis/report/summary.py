@@ -11,7 +11,7 @@ from prism_tui.analysis.intervals import Estimate, Floats
 from prism_tui.analysis.report.grouping import Repeats
 from prism_tui.analysis.report.outcomes import Outcomes, Picks, averaged
 from prism_tui.text.words import counted
-from prism_tui_storage.records import Counts, ReadingTotal
+from prism_tui_storage.records import Counts, ReadingTotal, Traits
 
 EXACT_BINS = 10  # with more particles than this, initial counts are binned by powers of two
 
@@ -92,6 +92,7 @@ class Bin(Struct, frozen=True):
 class Summary(Struct, frozen=True):
     name: str
     method: str
+    traits: Traits
     repeats: int
     problems: int  # finished in at least one repeat
     finished: int  # problems, summed over repeats
@@ -125,6 +126,7 @@ def summarize(name: str, repeats: Repeats, prices: Prices | None = None) -> Summ
     return Summary(
         name=name,
         method=repeats[0].run.method,
+        traits=repeats[0].run.traits,
         repeats=len(repeats),
         problems=problems,
         finished=sum(int(run.finished.sum()) for run in repeats),
@@ -146,7 +148,7 @@ def summarize(name: str, repeats: Repeats, prices: Prices | None = None) -> Summ
 
 def _short_replies(repeats: Repeats) -> int:
     verbalized = (run for run in repeats if run.run.config.get("creation") == "verbalized")
-    readers = {run.reader for run in verbalized if run.run.method != "zero-shot"}
+    readers = {run.reader for run in verbalized if not run.run.traits.single}
     return sum(total.count for reader in readers for total in reader.rows(ReadingTotal, kind="too-few"))
 
 

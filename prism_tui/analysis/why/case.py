@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 from prism_tui.analysis.population.fates import Cell, Lineage
 from prism_tui.text import words
-from prism_tui_engine.overrules import Rulings, rulings_for
+from prism_tui_engine.core.overrules import Overrules, overrules_for
 from prism_tui_storage.history import History
 from prism_tui_storage.records import NO_SLOT, AnswerRow, ProblemRow, RunRow
 
 _MOST_SLOTS = 10_000  # a larger claim in a file is not believed before the particles are there
 
 
-class Spot(NamedTuple):
+class GridPosition(NamedTuple):
     """A particle; with NO_SLOT, a whole iteration; past the last iteration, the vote."""
 
     iteration: int
@@ -37,7 +37,7 @@ def reasons(**texts: str) -> list[Reason]:
 
 
 @dataclass(frozen=True)
-class Case:
+class ProblemView:
     run: RunRow
     problem: ProblemRow
     history: History
@@ -50,8 +50,8 @@ class Case:
         return Lineage(self.history, size if isinstance(size, int) and 0 < size <= _MOST_SLOTS else 0)
 
     @cached_property
-    def rulings(self) -> Rulings:
-        return rulings_for(tuple(self.run.config.get("overrule", ())), self.run.run, self.problem.name)
+    def overrules(self) -> Overrules:
+        return overrules_for(tuple(self.run.config.get("overrule", ())), self.run.run, self.problem.name)
 
     @property
     def place(self) -> tuple[int, int]:
@@ -64,18 +64,19 @@ class Case:
 
     @property
     def imported(self) -> bool:
-        return "imported" in self.run.config
+        return self.run.source is not None
 
-    def ruling(self, iteration: int, slot: int, what: str) -> str | None:
-        return self.rulings.get((iteration, slot), {}).get(what)
+    def overrule(self, iteration: int, slot: int, what: str) -> str | None:
+        return self.overrules.get((iteration, slot), {}).get(what)
 
-    def prism_setting(self, name: str) -> float | None:
-        """Every run stores PRISM's settings, but only PRISM goes by them."""
-        return self.run.config.get(name) if self.run.method == "prism" else None
+    def method_setting(self, name: str) -> float | None:
+        """Every run stores every method's settings. This gives one only if its own method reads it."""
+        return self.run.config.get(name) if name in self.run.traits.settings else None
 
     def answer(self, trace: int) -> str:
         row = self.history.traces[trace]
-        return "a masked state" if row.partial else words.answer(row.answer, row.correct)
+        unfinished = "a masked state" if self.run.traits.masked else "a partial trace"
+        return unfinished if row.partial else words.answer(row.answer, row.correct)
 
     def described(self, cell: Cell) -> str:
         """Such as "slot 3 (60 ✓, score 0.95)"."""
@@ -85,16 +86,16 @@ class Case:
         scored = "" if score is None else f", score {words.number(score)}"
         return f"slot {cell.slot} ({self.answer(cell.particle.trace)}{scored})"
 
-    def awaits_proposal(self, spot: Spot) -> bool:
+    def awaits_proposal(self, spot: GridPosition) -> bool:
         if not 0 < spot.iteration <= self.lineage.last or spot.slot == NO_SLOT:
             return False
         cell = self.lineage.cell(*spot)
         return cell.move is None and cell.particle is None
 
-    def verified_at(self, cell: Cell) -> Spot:
-        """PRISM verifies a trace as it is made. The baselines verify the members of a population."""
+    def verified_at(self, cell: Cell) -> GridPosition:
+        """A scored method verifies a trace as it is made. The others verify the members of a population."""
         moves = self.history.moves.get(cell.iteration, {}).values()
         as_made = not moves or any(m.score is not None or m.proposal_verification is not None for m in moves)
-        if as_made or self.run.method == "prism":
+        if as_made or self.run.traits.scored:
             cell = self.lineage.birth(cell.iteration, cell.slot)
-        return Spot(cell.iteration, cell.slot)
+        return GridPosition(cell.iteration, cell.slot)

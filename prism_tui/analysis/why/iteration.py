@@ -2,14 +2,14 @@
 
 from collections import Counter
 
-from prism_tui.analysis.why.case import Case, Why, reasons
+from prism_tui.analysis.why.case import ProblemView, Why, reasons
 from prism_tui.text.words import MOVES, capitalised, counted, listed, number, numbered
-from prism_tui_engine import smc
+from prism_tui_engine.core import smc
 from prism_tui_engine.verifiers.kinds import describe
 from prism_tui_storage.records import NO_SLOT, ResampleRow
 
 
-def explain_iteration(case: Case, t: int) -> Why:
+def explain_iteration(case: ProblemView, t: int) -> Why:
     found = reasons(
         judge=_arbitration(case, t),
         weight=resample_decision(case, t) + _flat(case, t),
@@ -20,11 +20,11 @@ def explain_iteration(case: Case, t: int) -> Why:
     return Why(f"Iteration {t}" if t else "The initial population", found)
 
 
-def ruling_of(case: Case, t: int) -> str:
+def ruling_of(case: ProblemView, t: int) -> str:
     """What the comparator made of its pair, as a clause."""
     row = case.history.arbitrations[t]
     chosen = {"A": f"slot {row.slot_a}", "B": f"slot {row.slot_b}"}.get(row.verdict, "neither")
-    if case.ruling(t, NO_SLOT, "arbitration"):
+    if case.overrule(t, NO_SLOT, "arbitration"):
         return f"this fork overruled the comparator and chose {chosen}"
     if row.call is not None and (kind := case.fault(row.call)):
         return (
@@ -33,7 +33,7 @@ def ruling_of(case: Case, t: int) -> str:
     return f"the comparator chose {chosen}"
 
 
-def _arbitration(case: Case, t: int) -> str:
+def _arbitration(case: ProblemView, t: int) -> str:
     if (row := case.history.arbitrations.get(t)) is None:
         return ""
     a, b = (case.described(case.lineage.cell(t - 1, slot)) for slot in (row.slot_a, row.slot_b))
@@ -46,7 +46,7 @@ def _arbitration(case: Case, t: int) -> str:
     return f"The two best answers were in a near tie: {a} and {b}. Then {ruling_of(case, t)}.{effect}"
 
 
-def resample_decision(case: Case, t: int) -> str:
+def resample_decision(case: ProblemView, t: int) -> str:
     if (row := case.history.resamples.get(t)) is None:
         return ""
     if row.ess is None:
@@ -57,24 +57,24 @@ def resample_decision(case: Case, t: int) -> str:
             else "No state was pruned."
         )
     done = "the population was resampled" if row.resampled else "there was no resample"
-    if (alpha := case.prism_setting("alpha")) is None:
+    if (alpha := case.method_setting("alpha")) is None:
         return f"ESS was {number(row.ess)} of {case.lineage.sizes[t - 1]}, and {done}."
     size = case.lineage.sizes[t - 1]
     sign = "<" if smc.degenerate(row.ess, size, alpha) else "≥"
     test = f"ESS {number(row.ess, alpha * size)} {sign} αN = {number(alpha * size, row.ess)}"
-    if case.ruling(t, NO_SLOT, "resample"):
+    if case.overrule(t, NO_SLOT, "resample"):
         return f"{test}, but this fork overruled the test: {done}."
     return f"{test}, so {done}."
 
 
-def _flat(case: Case, t: int) -> str:
+def _flat(case: ProblemView, t: int) -> str:
     row = case.history.resamples.get(t)
     return " Every score was 0, so the weights were equal and ESS only looks perfect." * bool(
         row and row.flat
     )
 
 
-def _copies(case: Case, t: int) -> str:
+def _copies(case: ProblemView, t: int) -> str:
     if (row := case.history.resamples.get(t)) is None or not row.resampled:
         return ""
     copies = Counter(row.ancestors)
@@ -86,15 +86,15 @@ def _copies(case: Case, t: int) -> str:
     return f"{capitalised(shares)}{ends}. {_cap(case, row)}"
 
 
-def _cap(case: Case, row: ResampleRow) -> str:
-    if not row.refills or (kappa := case.prism_setting("kappa")) is None:
+def _cap(case: ProblemView, row: ResampleRow) -> str:
+    if not row.refills or (kappa := case.method_setting("kappa")) is None:
         return ""
     cap = smc.clone_cap(len(row.ancestors), kappa)
     moved = counted(len(row.refills), "copy", "copies")
     return f"The cap of {counted(cap, 'slot')} for one trace took away {moved}, and those were drawn again."
 
 
-def _moves(case: Case, t: int) -> str:
+def _moves(case: ProblemView, t: int) -> str:
     if (tally := case.history.tallies.get(t)) is None or not (moves := case.history.moves.get(t)):
         return ""
     parts = [f"{count} {words}" for name, words in MOVES.items() if (count := getattr(tally, name))]
@@ -104,12 +104,16 @@ def _moves(case: Case, t: int) -> str:
     return f"{counted(proposals, 'proposal')}: {listed(parts)}."
 
 
-def _result(case: Case, t: int) -> str:
+def _result(case: ProblemView, t: int) -> str:
     size, tallies = case.lineage.sizes[t], case.history.tallies
     if (tally := tallies.get(t)) is None:
         return f"{len(case.history.particles.get(t, ()))} of {size} slots are settled so far."
     if all(case.history.traces[member.trace].partial for member in case.history.population(t)):
-        return f"All {size} states are still masked in part."
+        return (
+            f"All {size} states are still masked in part."
+            if case.run.traits.masked
+            else f"All {size} traces are still partial."
+        )
     parts = [counted(tally.answers, "distinct answer")]
     if tally.graded:
         before = f" (from {tallies[t - 1].right})" if t - 1 in tallies and tallies[t - 1].graded else ""

@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple
 
 from prism_tui.analysis.population.losses import Casualty, Loss, last_loss, rejected_right
-from prism_tui.analysis.why.case import Case, Spot
+from prism_tui.analysis.why.case import GridPosition, ProblemView
 from prism_tui.analysis.why.iteration import ruling_of
 from prism_tui.analysis.why.score import objection
 from prism_tui.analysis.why.vote import explain_pick
@@ -18,17 +18,17 @@ class Outcome(NamedTuple):
     kind: Kind
     headline: str
     text: str
-    spot: Spot  # where to look first
+    spot: GridPosition  # where to look first
 
 
-def outcome(case: Case) -> Outcome:
+def outcome(case: ProblemView) -> Outcome:
     history, last = case.history, case.lineage.last
     pick, loss = case.pick, last_loss(history)
     if pick is None:
         if loss:
             return _lost(case, loss)._replace(kind="open")
-        return Outcome("open", "No answer yet.", _trend(case), Spot(last, NO_SLOT))
-    vote = Spot(last + 1, pick.slot or 0)
+        return Outcome("open", "No answer yet.", _trend(case), GridPosition(last, NO_SLOT))
+    vote = GridPosition(last + 1, pick.slot or 0)
     if pick.correct is None:
         return Outcome("ungraded", "No gold answer.", _voted(case, pick), vote)
     if pick.correct:
@@ -40,22 +40,22 @@ def outcome(case: Case) -> Outcome:
     return _never_right(case, pick)
 
 
-def _voted(case: Case, pick: AnswerRow) -> str:
+def _voted(case: ProblemView, pick: AnswerRow) -> str:
     return f"By {pick.aggregator}, {explain_pick(case, pick, brief=True)}"
 
 
-def _trend(case: Case) -> str:
+def _trend(case: ProblemView) -> str:
     graded = [tally for _, tally in sorted(case.history.tallies.items()) if tally.graded]
     ends = dict.fromkeys(f"{t.right} of {t.particles} at t{t.iteration}" for t in graded[:1] + graded[-1:])
     return f"Right particles: {', then '.join(ends)}." if ends else ""
 
 
-def _lost(case: Case, loss: Loss) -> Outcome:
+def _lost(case: ProblemView, loss: Loss) -> Outcome:
     first, *others = loss.casualties
     text = _fall(case, first)
     if others and first.how != "rejected":
         text += f" The same iteration took {counted(len(others), 'more right particle')}."
-    spot = Spot(first.iteration, first.slot)
+    spot = GridPosition(first.iteration, first.slot)
     if first.how == "rejected":
         return Outcome(
             "rejected", f"A right answer was proposed at t{loss.iteration}, and rejected.", text, spot
@@ -67,7 +67,7 @@ def _lost(case: Case, loss: Loss) -> Outcome:
     return Outcome("lost", f"The last right answer was lost at t{loss.iteration}.", text, spot)
 
 
-def _fall(case: Case, casualty: Casualty) -> str:
+def _fall(case: ProblemView, casualty: Casualty) -> str:
     cell = case.lineage.cell(casualty.iteration, casualty.slot)
     check = None if casualty.verification is None else case.history.verifications[casualty.verification]
     move, cause = cell.move, casualty.cause
@@ -104,14 +104,14 @@ def _fall(case: Case, casualty: Casualty) -> str:
     return f"In slot {cell.slot}, {scored}; it gave way to {case.answer(move.proposal)}, which scored {new}."
 
 
-def _best(case: Case, members: list[ParticleRow]) -> ParticleRow:
+def _best(case: ProblemView, members: list[ParticleRow]) -> ParticleRow:
     return max(members, key=lambda member: case.history.score(member) or 0.0)
 
 
-def _outvoted(case: Case, pick: AnswerRow, right: list[ParticleRow]) -> Outcome:
+def _outvoted(case: ProblemView, pick: AnswerRow, right: list[ParticleRow]) -> Outcome:
     """The place to look is the right trace if the verifier faulted it, and the winner if it passed that."""
     best, text = _best(case, right), _voted(case, pick)
-    check, spot = case.history.verification(best), Spot(best.iteration, best.slot)
+    check, spot = case.history.verification(best), GridPosition(best.iteration, best.slot)
     if check and pick.aggregator != "majority" and (against := objection(case, check)):
         text += f" The best right trace, slot {best.slot}, scored {number(check.score)}: {against}."
     elif pick.slot is not None and (passed := _passed(case, pick)):
@@ -120,7 +120,7 @@ def _outvoted(case: Case, pick: AnswerRow, right: list[ParticleRow]) -> Outcome:
     return Outcome("outvoted", "A right answer survived, and was outvoted.", text + _decline(case), spot)
 
 
-def _decline(case: Case) -> str:
+def _decline(case: ProblemView) -> str:
     history, last = case.history, case.lineage.last
     peak = max(history.tallies.values(), key=lambda tally: (tally.right, tally.iteration))
     if peak.iteration == last or last not in history.tallies:
@@ -147,7 +147,7 @@ def _decline(case: Case) -> str:
     )
 
 
-def _passed(case: Case, pick: AnswerRow) -> str:
+def _passed(case: ProblemView, pick: AnswerRow) -> str:
     member = case.history.particles[case.lineage.last].get(NO_SLOT if pick.slot is None else pick.slot)
     check = member and case.history.verification(member)
     if check and check.labels and not objection(case, check):
@@ -155,18 +155,18 @@ def _passed(case: Case, pick: AnswerRow) -> str:
     return ""
 
 
-def _never_right(case: Case, pick: AnswerRow) -> Outcome:
+def _never_right(case: ProblemView, pick: AnswerRow) -> Outcome:
     history = case.history
-    places: dict[int | None, Spot] = {}
+    places: dict[int | None, GridPosition] = {}
     for t in sorted(history.particles, reverse=True):
-        places |= {move.proposal: Spot(t, slot) for slot, move in history.moves.get(t, {}).items()}
-        places |= {member.trace: Spot(t, member.slot) for member in history.population(t)}
+        places |= {move.proposal: GridPosition(t, slot) for slot, move in history.moves.get(t, {}).items()}
+        places |= {member.trace: GridPosition(t, member.slot) for member in history.population(t)}
     traces = [history.traces[id] for id in places if id is not None and not history.traces[id].partial]
     gold = words.answer(case.problem.gold) if case.problem.gold else "a right answer"
     text = f"{counted(len(traces), 'trace').capitalize()} ended without reaching {gold}."
     if unanswered := sum(trace.answer is None for trace in traces):
         text += f" {unanswered} gave no answer at all."
-    spot = Spot(case.lineage.last + (pick.slot is None), NO_SLOT if pick.slot is None else pick.slot)
+    spot = GridPosition(case.lineage.last + (pick.slot is None), NO_SLOT if pick.slot is None else pick.slot)
     if suspects := [places[trace.trace] for trace in traces if trace.suspect]:
         t, slot = min(suspects)
         text += f" The one at t{t}, slot {slot} does mention it, so see that its answer was read right."

@@ -1,17 +1,17 @@
 """Why a slot holds what it does, and what became of it."""
 
 from prism_tui.analysis.population.fates import Cell
-from prism_tui.analysis.why.case import Case, Spot, Why, reasons
+from prism_tui.analysis.why.case import GridPosition, ProblemView, Why, reasons
 from prism_tui.analysis.why.iteration import resample_decision, ruling_of
 from prism_tui.analysis.why.score import explain_score, objection
 from prism_tui.text.words import MOVES, counted, listed, number, numbered
-from prism_tui_engine.smc import EPSILON, ROUNDING
+from prism_tui_engine.core.smc import EPSILON, ROUNDING
 from prism_tui_storage.records import NO_SLOT, MoveRow
 
 _KINDS = {"refine": "A refinement", "explore": "A fresh attempt"}
 
 
-def explain_particle(case: Case, t: int, slot: int) -> Why:
+def explain_particle(case: ProblemView, t: int, slot: int) -> Why:
     cell = case.lineage.cell(t, slot)
     found = reasons(
         origin=_origin(case, cell),
@@ -24,7 +24,7 @@ def explain_particle(case: Case, t: int, slot: int) -> Why:
     return Why(title, found or reasons(origin="Its particle has not arrived yet."))
 
 
-def _origin(case: Case, cell: Cell) -> str:
+def _origin(case: ProblemView, cell: Cell) -> str:
     if case.imported:
         return "It was imported, and the file does not say what it was written from."
     if cell.iteration == 0:
@@ -39,9 +39,9 @@ def _origin(case: Case, cell: Cell) -> str:
     return f"{resample_decision(case, cell.iteration)} It is a copy of {case.described(parent)}{ousted}."
 
 
-def _move(case: Case, cell: Cell) -> str:
+def _move(case: ProblemView, cell: Cell) -> str:
     if (move := cell.move) is None:
-        return "Its proposal is awaited." * case.awaits_proposal(Spot(cell.iteration, cell.slot))
+        return "Its proposal is awaited." * case.awaits_proposal(GridPosition(cell.iteration, cell.slot))
     if move.proposal is None:
         if move.score is not None and move.score >= 1:
             return "It scored 1, so it got no proposal."
@@ -51,7 +51,7 @@ def _move(case: Case, cell: Cell) -> str:
     if move.kind == "denoise":
         return f"Denoising went on from its parent, and gave {case.answer(move.proposal)}."
     kind = _KINDS.get(move.kind, f"A move of the kind {move.kind}")
-    if move.kind == "explore" and move.explore_u is not None and (eta := case.prism_setting("eta")):
+    if move.kind == "explore" and move.explore_u is not None and (eta := case.method_setting("eta")):
         kind += f" (drawn by {number(move.explore_u, eta)} < η = {eta:g})"
     seen = f", which also saw {numbered('slot', move.sources)}," if move.sources else ""
     gave = f"{kind}{seen} gave {case.answer(move.proposal)}"
@@ -60,13 +60,13 @@ def _move(case: Case, cell: Cell) -> str:
     return f"{gave}, {_test(case, cell, move)}"
 
 
-def _test(case: Case, cell: Cell, move: MoveRow) -> str:
+def _test(case: ProblemView, cell: Cell, move: MoveRow) -> str:
     old, new, chance = move.score or 0.0, move.proposal_score or 0.0, move.probability or 0.0
     parent = case.lineage.parent(cell)
     clamped = "clamped " if parent and parent.clamp is not None else ""
     text = f"scoring {number(new, old)} against the parent's {clamped}{number(old, new)}."
     odds = f"p = {number(chance, move.u or 1)}"
-    if chance < 1 - ROUNDING and (t_smc := case.prism_setting("t_smc")):
+    if chance < 1 - ROUNDING and (t_smc := case.method_setting("t_smc")):
         odds = f"p = ({number(max(new, EPSILON))}/{number(old)})^(1/{t_smc:g}) = {odds[4:]}"
     if move.u is None:
         return f"{text} So {odds}, and the draw is still to come."
@@ -74,7 +74,7 @@ def _test(case: Case, cell: Cell, move: MoveRow) -> str:
     test = f"So {odds}"
     if chance < 1:
         test += f", and u = {number(move.u, chance)} {'<' if move.u < chance else '≥'} p"
-    if case.ruling(cell.iteration, cell.slot, "accept"):
+    if case.overrule(cell.iteration, cell.slot, "accept"):
         result = f"{result}, because this fork overruled the test"
     against = ""
     if not move.accepted and move.proposal_verification is not None:
@@ -82,17 +82,17 @@ def _test(case: Case, cell: Cell, move: MoveRow) -> str:
     return f"{text} {test}: {result}.{f' In the proposal, {against}.' * bool(against)}"
 
 
-def _score(case: Case, cell: Cell) -> str:
+def _score(case: ProblemView, cell: Cell) -> str:
     if cell.particle is None:
         return ""
     at = case.verified_at(cell)
     text = explain_score(case, cell.particle.verification, at)
-    if text and at != Spot(cell.iteration, cell.slot):
+    if text and at != GridPosition(cell.iteration, cell.slot):
         return f"{text} The trace dates from t{at.iteration}, slot {at.slot}."
     return text
 
 
-def _clamp(case: Case, cell: Cell) -> str:
+def _clamp(case: ProblemView, cell: Cell) -> str:
     if cell.clamp is None or (t := cell.iteration + 1) not in case.history.arbitrations:
         return ""
     return (
@@ -100,7 +100,7 @@ def _clamp(case: Case, cell: Cell) -> str:
     )
 
 
-def _fate(case: Case, cell: Cell) -> str:
+def _fate(case: ProblemView, cell: Cell) -> str:
     t = cell.iteration + 1
     if cell.iteration == case.lineage.last:
         picks = [name for name, pick in case.history.answers.items() if pick.slot == cell.slot]
@@ -125,7 +125,7 @@ def _fate(case: Case, cell: Cell) -> str:
         f"Its weight of {number(weight)} was worth {number(expected)} copies in the resample at t{t}, "
         f"and u = {number(resample.u)} gave it {drawn or 'none'}."
     )
-    if case.ruling(t, NO_SLOT, "resample"):
+    if case.overrule(t, NO_SLOT, "resample"):
         text += " This fork forced that resample."
     if cell.capped:
         text += f" The clone cap took away {cell.capped}."

@@ -2,9 +2,9 @@
 
 import math
 
-from prism_tui.analysis.why.case import Case, Spot
+from prism_tui.analysis.why.case import GridPosition, ProblemView
 from prism_tui.text.words import LABELS, counted, label_name, listed, number, numbered, quoted
-from prism_tui_engine import scoring
+from prism_tui_engine.core import scoring
 from prism_tui_engine.verifiers.kinds import describe
 from prism_tui_storage.reader import slices
 from prism_tui_storage.records import VerificationRow
@@ -12,7 +12,7 @@ from prism_tui_storage.records import VerificationRow
 FINAL_LABELS = {verdict: label for label, verdict in scoring.FINAL.items()}
 
 
-def notes(case: Case, check: VerificationRow) -> list[str]:
+def notes(case: ProblemView, check: VerificationRow) -> list[str]:
     return [] if check.notes_text is None else slices(case.text(check.notes_text), check.notes)
 
 
@@ -25,7 +25,7 @@ def formula(check: VerificationRow) -> str:
     return f"{f'{floor:g} + ' * bool(floor)}{slope:g} × {sound:g}/{len(check.labels)} = {number(check.score)}"
 
 
-def objection(case: Case, check: VerificationRow) -> str:
+def objection(case: ProblemView, check: VerificationRow) -> str:
     """What the verifier held against a trace, as a clause. Blank if nothing."""
     if check.verdict == "failed":
         return f"the verifier's reply could not be read ({describe('verifier', check.kind).cause})"
@@ -36,7 +36,7 @@ def objection(case: Case, check: VerificationRow) -> str:
     return "the verifier's final check was −1" if check.verdict == "incorrect" else ""
 
 
-def explain_score(case: Case, verification: int | None, at: Spot) -> str:
+def explain_score(case: ProblemView, verification: int | None, at: GridPosition) -> str:
     """`at` is where the trace was verified."""
     if verification is None:
         return ""
@@ -53,7 +53,7 @@ def explain_score(case: Case, verification: int | None, at: Spot) -> str:
     return " ".join(filter(None, (_labels(case, check), _worked(check), _overruled(case, at))))
 
 
-def _labels(case: Case, check: VerificationRow) -> str:
+def _labels(case: ProblemView, check: VerificationRow) -> str:
     steps = len(check.labels)
     neutral = [k + 1 for k, label in enumerate(check.labels) if label == 0]
     doubts = f"0 to {numbered('step', neutral)}" if neutral else ""
@@ -71,10 +71,10 @@ def _worked(check: VerificationRow) -> str:
     return f"{given}, the score is {formula(check) or number(check.score)}."
 
 
-def _overruled(case: Case, at: Spot) -> str:
+def _overruled(case: ProblemView, at: GridPosition) -> str:
     ruled = [
         f"{label_name(what)} to {LABELS[int(value)]}"
-        for what, value in case.rulings.get(at, {}).items()
+        for what, value in case.overrules.get(at, {}).items()
         if what != "accept"
     ]
     return f"This fork overruled {listed(ruled)}." if ruled else ""

@@ -1,10 +1,10 @@
 """Why each aggregator picked its answer."""
 
-from prism_tui.analysis.why.case import Case, Reason, Why, reasons
+from prism_tui.analysis.why.case import ProblemView, Reason, Why, reasons
 from prism_tui.text import words
 from prism_tui.text.words import counted, number
-from prism_tui_engine import votes
-from prism_tui_engine.smc import ROUNDING
+from prism_tui_engine.core import votes
+from prism_tui_engine.core.smc import ROUNDING
 from prism_tui_storage.records import AnswerRow, ParticleRow
 
 _WEIGHTED = "weighted-vote"  # SMC's: the PRM vote, on the last weights
@@ -16,19 +16,17 @@ _MEASURES = {
 }
 
 
-def explain_vote(case: Case) -> Why:
+def explain_vote(case: ProblemView) -> Why:
     picks = case.history.answers.values()
     found = [Reason("Vote", f"By {pick.aggregator}, {explain_pick(case, pick)}") for pick in picks]
     return Why("The vote", found or reasons(vote="It has not been held yet."))
 
 
-def _support(case: Case, aggregator: str, member: ParticleRow) -> float:
+def _support(case: ProblemView, aggregator: str, member: ParticleRow) -> float:
     if aggregator == _WEIGHTED:
         return member.weight or 0.0
     move = case.history.moves.get(member.iteration, {}).get(member.slot)
-    scored_as_made = (
-        case.imported or case.run.method == "prism" or (move and move.proposal_verification is not None)
-    )
+    scored_as_made = case.run.traits.scored or (move and move.proposal_verification is not None)
     if aggregator == "majority" and not scored_as_made:  # any scores came later, and broke no tie
         return 0.0
     carried = aggregator == "prm-vote" and case.run.config.get("vote_clamped")
@@ -37,7 +35,7 @@ def _support(case: Case, aggregator: str, member: ParticleRow) -> float:
     return case.history.score(member) or 0.0
 
 
-def standings(case: Case, pick: AnswerRow) -> list[votes.Standing]:
+def standings(case: ProblemView, pick: AnswerRow) -> list[votes.Standing]:
     """Best first. Empty unless the pick came from a vote that can be counted again here."""
     if pick.aggregator not in _MEASURES or pick.slot is None:
         return []
@@ -49,12 +47,12 @@ def standings(case: Case, pick: AnswerRow) -> list[votes.Standing]:
     return ranked if ranked and ranked[0].group == members[pick.slot].group else []
 
 
-def explain_pick(case: Case, pick: AnswerRow, *, brief: bool = False) -> str:
+def explain_pick(case: ProblemView, pick: AnswerRow, *, brief: bool = False) -> str:
     chosen = words.answer(pick.answer, pick.correct if pick.answer else None)
     if not (ranked := standings(case, pick)):
         if pick.call is not None:
             return f"a model read the last population and gave {chosen}."
-        if pick.aggregator == case.run.config.get("source_pick"):
+        if case.run.source and pick.aggregator == case.run.source.pick:
             return f"the imported file gives {chosen} as its own choice."
         return f"the answer was {chosen}."
     members = case.history.population(case.lineage.last)

@@ -14,7 +14,7 @@ from prism_tui.app.base import Page
 from prism_tui.app.clinic import marking
 from prism_tui.app.widgets.text import clean, safe
 from prism_tui.app.widgets.textview import TextView
-from prism_tui_engine.calls import CUT_OFF
+from prism_tui_engine.core.calls import CUT_OFF
 from prism_tui_engine.verifiers.parsing import as_reply, read_reply
 
 

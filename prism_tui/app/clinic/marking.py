@@ -9,7 +9,7 @@ from prism_tui.analysis.clinic.incidents import Attempt, Incident
 from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, RIGHT, WRONG, joined, safe
 from prism_tui.app.widgets.textview import Block
 from prism_tui_engine.verifiers.kinds import REMARKS
-from prism_tui_engine.verifiers.parsing import Reading
+from prism_tui_engine.verifiers.parsing import ParseResult
 
 _GAP = "‸"
 _INKS = {1: RIGHT, 0: MUTED, -1: WRONG}
@@ -24,7 +24,7 @@ def grade(correct: bool | None) -> Content:
     return safe("") if correct is None else safe("✓ right", RIGHT) if correct else safe("✗ wrong", WRONG)
 
 
-def marked(text: str, reading: Reading | None, remark: str = "") -> tuple[Content, int]:
+def marked(text: str, reading: ParseResult | None, remark: str = "") -> tuple[Content, int]:
     """The reply with its fault marked, or else the place of a remark; and where the mark starts."""
     content = safe(text)
     if reading is None or (reading.ok and not reading.remarks):
@@ -38,19 +38,19 @@ def marked(text: str, reading: Reading | None, remark: str = "") -> tuple[Conten
     return content.stylize(f"reverse {ink}", start, end), start
 
 
-def verdict(reading: Reading) -> Content:
+def verdict(reading: ParseResult) -> Content:
     if reading.ok:
         return safe(f"✓ read: {reading.verdict}, score {reading.score:.2f}", f"bold {RIGHT}")
     return safe(f"! {reading.kind}", f"bold {FAILED}")
 
 
-def explained(reading: Reading) -> list[Content]:
+def explained(reading: ParseResult) -> list[Content]:
     if not reading.ok:
         return [safe("Expected ", MUTED) + safe(f"{reading.expected}.")]
     return [safe(f"Noted: {REMARKS[remark]}.", ACCENT) for remark in reading.remarks]
 
 
-def step_blocks(steps: Sequence[str], reading: Reading | None) -> list[Block]:
+def step_blocks(steps: Sequence[str], reading: ParseResult | None) -> list[Block]:
     labels, at_fault = (reading.labels, reading.step) if reading else ((), None)
     width = len(str(len(steps)))
     return [
@@ -84,12 +84,12 @@ def attempt_blocks(attempt: Attempt, remark: str = "") -> Iterator[tuple[Content
         "constrained" if call.sampling.get("regex") else "",
         "" if tokens is None else f"{tokens:,}{f' of {limit}' if limit else ''} tokens",
     )
-    outcome = verdict(reading or Reading(row.kind)) if reading or row.kind else ""
+    outcome = verdict(reading or ParseResult(row.kind)) if reading or row.kind else ""
     yield joined(outcome, safe(facts, MUTED), by="  "), None
     if attempt.constraint_ignored:
         yield safe("The server ignored the constraint.", FAILED), None
     if call.reasoning and not (call.reply or "").strip():
         yield safe(f"Its reasoning ends: {call.reasoning[-_REASONING_SHOWN:]}", f"italic {MUTED}"), None
     if reading is None and row.kind == "cut-off":
-        reading = Reading(row.kind, (len(call.reply or ""),) * 2)
+        reading = ParseResult(row.kind, (len(call.reply or ""),) * 2)
     yield marked(call.reply, reading, remark) if call.reply else (safe("(no visible reply)", MUTED), 0)

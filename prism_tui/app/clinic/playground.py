@@ -11,17 +11,18 @@ from textual.containers import Horizontal, Vertical
 from textual.content import Content
 from textual.widgets import Input, Label, TextArea
 
-from prism_tui.analysis.clinic.incidents import Incident, load_incident
+from prism_tui.analysis.clinic.incidents import load_incident
 from prism_tui.app.base import Page
-from prism_tui.app.clinic import marking, retrying
-from prism_tui.app.clinic.retrying import Outcome, Trial
+from prism_tui.app.clinic import marking
 from prism_tui.app.widgets.table import Column, Table
 from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, RIGHT, clean, one_line, safe
 from prism_tui.app.widgets.textview import TextView
 from prism_tui_engine.backends.keys import key_for
-from prism_tui_engine.calls import ServerTrouble
+from prism_tui_engine.core.calls import BackendError
+from prism_tui_engine.core.templates import load_templates
+from prism_tui_engine.running import retrial
+from prism_tui_engine.running.retrial import Outcome, Trial
 from prism_tui_engine.settings.parse import DECLARED, make_settings
-from prism_tui_engine.templates import load_templates
 from prism_tui_storage.queries.clinic import Listed
 from prism_tui_storage.reader import Reader
 
@@ -62,7 +63,7 @@ A blank token limit sends none.
         ]
         self._config = reader.runs[run - 1].config
         self._templates = load_templates(None) | reader.experiment.templates
-        self._stored = make_settings(self._config)
+        self._stored = make_settings({}, self._config)
         self._format = str(self._stored.verifier_format)
         self._outcomes: dict[int, Outcome] = {}
         self._sending = False
@@ -102,7 +103,7 @@ A blank token limit sends none.
         self._redraw()
 
     def on_input_changed(self) -> None:
-        stored = retrying.stored_address(self._config)
+        stored = retrial.stored_address(self._config)
         if typed := self._server.value.strip():
             line = safe("Calls go to ") + safe(typed, ACCENT) + ", with your API key if one is set."
         elif stored:
@@ -128,7 +129,7 @@ A blank token limit sends none.
         )
         if outcome is None:
             after = safe("…" * self._sending, MUTED)
-        elif isinstance(outcome, ServerTrouble):
+        elif isinstance(outcome, BackendError):
             after = safe("no reply", FAILED)
         elif (reading := outcome[-1][1]).ok:
             after = safe(f"✓ {reading.score:.2f}{' repaired' * (len(outcome) > 1)}", RIGHT)
@@ -144,7 +145,7 @@ A blank token limit sends none.
         outcome = self._outcomes.get(self._table.cursor)
         if outcome is None:
             self._reply.show(safe("Waiting." if self._sending else "Press ctrl+r to send.", MUTED))
-        elif isinstance(outcome, ServerTrouble):
+        elif isinstance(outcome, BackendError):
             self._reply.show(safe(str(outcome), FAILED))
         else:
             blocks: list[Content] = []
@@ -166,7 +167,7 @@ A blank token limit sends none.
 
     def action_retry(self) -> None:
         address = self._server.value.strip()
-        trial = retrying.plan_trial(
+        trial = retrial.plan_trial(
             self._config, self._templates, self._prompt.text, address, **self._changes()
         )
         if not self._sending:
@@ -174,8 +175,12 @@ A blank token limit sends none.
             self._redraw()
             self.run_worker(self._send(trial))
 
-    def _load(self) -> list[Incident]:
-        return [load_incident(self._reader, self._run, row.reading) for row in self._rows]
+    def _load(self) -> list[retrial.Solution]:
+        found = (load_incident(self._reader, self._run, row.reading) for row in self._rows)
+        return [
+            retrial.Solution(each.question, each.steps, (each.trace.answer or "") if each.trace else None)
+            for each in found
+        ]
 
     async def _send(self, trial: Trial) -> None:
         def report(place: int, outcome: Outcome) -> None:
@@ -183,12 +188,12 @@ A blank token limit sends none.
             self._redraw()
 
         with self.app.reporting():
-            await retrying.retry(trial, await asyncio.to_thread(self._load), report, self.notify)
+            await retrial.retry(trial, await asyncio.to_thread(self._load), report, self.notify)
         self._sending = False
         self._redraw()
 
     def action_save(self) -> None:
-        folder = retrying.save_prompts(self._templates | {"verifier": self._prompt.text})
+        folder = retrial.save_prompts(self._templates | {"verifier": self._prompt.text})
         stored = {"verifier_model": self._stored.model_for("verifier")}
         words = [
             "prism-tui",

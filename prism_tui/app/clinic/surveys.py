@@ -55,9 +55,9 @@ class Surveying(Tab, Generic[S]):
         event, survey = self.memory.surveys.get(self._key, (None, None))
         if survey:
             self.draw(survey)
-        if event != self.engine.pulse.event:
+        if event != self.engine.engine_status.event:
             self._reading = self.SURVEY()
-            self._read_on(self._reading, self.engine.pulse.event)
+            self._read_on(self._reading, self.engine.engine_status.event)
 
     def _read_on(self, survey: S, event: int) -> None:
         def took(read: int) -> None:
@@ -75,7 +75,7 @@ class Surveying(Tab, Generic[S]):
 
     def _rested(self) -> None:
         self._reading = None
-        if self.memory.surveys[self._key][0] != self.engine.pulse.event:
+        if self.memory.surveys[self._key][0] != self.engine.engine_status.event:
             self.reload()
 
     def summarise(self, survey: S, lines: list[str]) -> None:

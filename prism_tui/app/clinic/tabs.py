@@ -13,7 +13,6 @@ from prism_tui.app.base import ExperimentScreen
 from prism_tui.app.widgets.choices import Choices
 from prism_tui.app.widgets.text import MUTED, safe
 from prism_tui.text.words import run_name
-from prism_tui_engine.problems.labelled import METHOD
 from prism_tui_storage.reader import Reader
 
 _SCREENS = {
@@ -21,7 +20,7 @@ _SCREENS = {
     "rates": ("rates", "RatesScreen"),
     "cost": ("surveys", "CostScreen"),
     "quality": ("surveys", "QualityScreen"),
-    "people": ("people", "PeopleScreen"),
+    "people": ("human_labels", "HumanLabelsScreen"),
 }
 
 
@@ -47,7 +46,7 @@ class Tab(ExperimentScreen):
         super().__init__(reader)
         self.run, self.memory = run, memory or Memory()
         self.add_class("clinic")
-        labelled = reader.runs[run - 1].method == METHOD
+        labelled = reader.runs[run - 1].traits.labelling
         self.tabs = ("replies", "rates", *(["people"] if labelled else ["cost", "quality"]))
 
     def panes(self) -> ComposeResult:
@@ -84,7 +83,7 @@ class Tab(ExperimentScreen):
     def action_next_run(self, by: int) -> None:
         runs = self.reader.runs
         run = runs[(self.run - 1 + by) % len(runs)]
-        same_tabs = (run.method == METHOD) == ("people" in self.tabs)
+        same_tabs = (run.traits.labelling) == ("people" in self.tabs)
         self.switch(self.NAME if same_tabs else "replies", run.run)
 
     def open_call(self, call: int) -> None:

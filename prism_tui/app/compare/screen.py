@@ -19,7 +19,7 @@ from prism_tui.analysis.report.comparison import (
 )
 from prism_tui.analysis.report.scoreboard import Row, Scoreboard, scoreboard
 from prism_tui.app.base import ExperimentScreen
-from prism_tui.app.chore import Chore
+from prism_tui.app.chore import LatestOnlyWorker
 from prism_tui.app.compare.disagreements import DisagreementScreen
 from prism_tui.app.compare.tables import TablesScreen
 from prism_tui.app.widgets.chart import Chart, Series, short
@@ -67,7 +67,7 @@ problems   those finished × repeats. Until all are, rows may rest on different 
         self._table: Table[Row] = Table(COLUMNS, self._cells, empty="Reading…", id="methods")
         self._view: Scoreboard | None = None
         self._first: Entry | None = None
-        self._reading = Chore(self)
+        self._reading = LatestOnlyWorker(self)
 
     def body(self) -> ComposeResult:
         yield self._table

@@ -14,7 +14,7 @@ from prism_tui.text.words import capitalised, counted, plural
 from prism_tui_storage.presence import State
 from prism_tui_storage.queries.overview import Overview, lacks_its_log
 from prism_tui_storage.reader import Reader
-from prism_tui_storage.records import CallTotal, PulseRow
+from prism_tui_storage.records import CallTotal, EngineStatusRow
 
 AT_WORK = ("running", "paused")
 
@@ -33,19 +33,19 @@ def _figure(value: str, name: str) -> Content:
 
 
 def progress(
-    pulse: PulseRow, state: State, overview: Overview, verifier: Rate, runs: int, width: int
+    engine_status: EngineStatusRow, state: State, overview: Overview, verifier: Rate, runs: int, width: int
 ) -> Content:
     """Parts are dropped from the end until the line fits."""
     problems = overview.counts["all"]
     parts = [_figure(f"{problems:,}", plural(problems, "problem"))]
     if state != "finished":
-        bar = _bar(pulse.done, width // 10) + f" {percent(pulse.done)}"
+        bar = _bar(engine_status.done, width // 10) + f" {percent(engine_status.done)}"
         parts = [bar, safe(f"{overview.finished:,}/") + parts[0]]
-    if state == "running" and pulse.seconds_left:
-        parts.append(_figure(_clock(pulse.seconds_left), "left"))
-    if state == "running" and pulse.tokens_per_second:
-        parts.append(_figure(f"{pulse.tokens_per_second:,.0f}", "tokens/s"))
-    if spent := _spent(overview.spent, verifier, pulse.seconds):
+    if state == "running" and engine_status.seconds_left:
+        parts.append(_figure(_clock(engine_status.seconds_left), "left"))
+    if state == "running" and engine_status.tokens_per_second:
+        parts.append(_figure(f"{engine_status.tokens_per_second:,.0f}", "tokens/s"))
+    if spent := _spent(overview.spent, verifier, engine_status.seconds):
         parts += [safe("all runs: " * (runs > 1), MUTED) + spent[0], *spent[1:]]
     while (line := joined(*parts)).cell_length > width and len(parts) > 2:
         parts.pop()
@@ -82,24 +82,24 @@ def gauges(readings: Mapping[str, float], width: int) -> Content:
     return joined(*parts)
 
 
-def notice(pulse: PulseRow, state: State, order: str, reader: Reader) -> Content:
+def notice(engine_status: EngineStatusRow, state: State, order: str, reader: Reader) -> Content:
     """What the user should know of the engine, if anything."""
     if state in AT_WORK:
         if order == "stop":
             return safe("Stopping. Every finished call is kept.", FAILED)
         if order == "pause":
             return safe("Paused: open calls finish, and no more are sent. Press p to go on.", ACCENT)
-        return one_line(pulse.message, MUTED)
+        return one_line(engine_status.message, MUTED)
     if state == "finished":
         return Content()
-    if (state == "dead" or not pulse.heartbeat) and lacks_its_log(reader):
+    if (state == "dead" or not engine_status.heartbeat) and lacks_its_log(reader):
         return one_line(
             "The engine did not close this file. If it is a copy, its newest work may be in a "
             f"{reader.path.name}-wal that was left behind: fetch that too, or copy with prism-tui export.",
             FAILED,
         )
-    if state == "stopped" and not pulse.heartbeat:
+    if state == "stopped" and not engine_status.heartbeat:
         return safe("No engine has begun on this file yet.", MUTED)
-    what = "The engine died" if state == "dead" else capitalised(pulse.message or state)
+    what = "The engine died" if state == "dead" else capitalised(engine_status.message or state)
     said = one_line(f"{what}.", WRONG if state == "dead" else FAILED)
     return said + safe(" To go on: ", MUTED) + one_line(f"prism-tui resume {shlex.quote(str(reader.path))}")

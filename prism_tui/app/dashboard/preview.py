@@ -7,7 +7,7 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from prism_tui.app.base import ExperimentScreen
-from prism_tui.app.chore import Chore
+from prism_tui.app.chore import LatestOnlyWorker
 from prism_tui.app.widgets.text import fit, joined, thinned, to_strip
 from prism_tui.app.widgets.textview import wrap
 from prism_tui_storage.queries.overview import Line
@@ -22,7 +22,7 @@ ROOMY = 4  # rows, from which the populations are shown too
 class Preview(Widget):
     def __init__(self, page: ExperimentScreen) -> None:
         super().__init__()
-        self._reader, self._chore = page.reader, Chore(page)
+        self._reader, self._chore = page.reader, LatestOnlyWorker(page)
         self._asked: tuple[int, Line, Reader | None] | None = None
         self._story: Story | None = None
         self._drawn: tuple[object, list[Content]] = (None, [])

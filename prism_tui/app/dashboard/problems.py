@@ -8,7 +8,7 @@ from textual.app import ComposeResult
 from textual.containers import Vertical
 
 from prism_tui.app.base import ExperimentScreen
-from prism_tui.app.chore import Chore
+from prism_tui.app.chore import LatestOnlyWorker
 from prism_tui.app.dashboard import cells
 from prism_tui.app.widgets.choices import Choices
 from prism_tui.app.widgets.table import WINDOW, Column, Table
@@ -49,7 +49,7 @@ class View:
 class Problems(Vertical):
     def __init__(self, page: ExperimentScreen, run: int, problem: int) -> None:
         super().__init__()
-        self._chore, self._reader = Chore(page), page.reader
+        self._chore, self._reader = LatestOnlyWorker(page), page.reader
         self.view = View(run)
         self.table: Table[Line] = Table([], cells.cells)
         self._choices = Choices()

@@ -13,7 +13,7 @@ from textual.widgets import Static
 from prism_tui.analysis import metrics
 from prism_tui.analysis.clinic.failures import Failures
 from prism_tui.app.base import SEARCH, ExperimentScreen
-from prism_tui.app.chore import Chore
+from prism_tui.app.chore import LatestOnlyWorker
 from prism_tui.app.dashboard import engine
 from prism_tui.app.dashboard.fork import Fork, fork
 from prism_tui.app.dashboard.preview import Preview
@@ -86,7 +86,7 @@ so read it with the failure rate, the distinct answers and the surviving ancesto
         self._failures = Failures([], reader.runs)
         self._sized_for = 0  # a run
         self._fork: Fork | None = None
-        self._forking = Chore(self)
+        self._forking = LatestOnlyWorker(self)
 
     @property
     def run(self) -> RunRow:
@@ -136,16 +136,16 @@ so read it with the failure rate, the distinct answers and the surviving ancesto
         self._runs.show(labels, self.run.run - 1)
 
     def _show_head(self) -> None:
-        pulse, state = self.engine.pulse, self.engine.state
+        engine_status, state = self.engine.engine_status, self.engine.state
         order = presence.standing_order(self.reader.path) if state in engine.AT_WORK else ""
         verifier, runs = self._failures.verifier(), len(self.reader.runs)
-        lines = [partial(engine.progress, pulse, state, self._overview, verifier, runs)]
-        if state in engine.AT_WORK and pulse.gauges:
-            lines.append(partial(engine.gauges, pulse.gauges))
+        lines = [partial(engine.progress, engine_status, state, self._overview, verifier, runs)]
+        if state in engine.AT_WORK and engine_status.gauges:
+            lines.append(partial(engine.gauges, engine_status.gauges))
         self._head.show(*lines)
         warning = self._failures.warning()
         notices = joined(
-            engine.notice(pulse, state, order, self.reader),
+            engine.notice(engine_status, state, order, self.reader),
             warning and one_line(f"! {warning} Press c for the clinic.", f"bold {FAILED}"),
             self._fork.line if self._fork else None,
             by="\n",
@@ -216,7 +216,7 @@ so read it with the failure rate, the distinct answers and the surviving ancesto
 
         def answered(yes: bool | None) -> None:
             with self.app.reporting():
-                if yes and presence.state(self.reader.pulse()) in engine.AT_WORK:
+                if yes and presence.state(self.reader.engine_status()) in engine.AT_WORK:
                     presence.give_order(self.reader.path, "stop")
                     self._show_head()
 

@@ -223,7 +223,7 @@ class Vitals(Horizontal):
         votes = [partial(_vote, total) for total in overview.answers]
         accuracy.show(replace(course, note=reached, more=votes, empty=course.empty or "nothing to grade by"))
 
-        alpha = run.config.get("alpha") if pooled.weighed and run.method == "prism" else None
+        alpha = run.config.get("alpha") if pooled.weighed and "alpha" in run.traits.settings else None
         alpha = alpha if isinstance(alpha, int | float) else None
         note = "" if alpha is None else f"resamples below {alpha:g}"
         if flat := metrics.flat_rate(pooled):

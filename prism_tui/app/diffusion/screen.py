@@ -10,7 +10,7 @@ from textual.content import Content
 from prism_tui.analysis.diffusion import tables
 from prism_tui.analysis.diffusion.diagnosis import Diagnosis, Signal, diagnose
 from prism_tui.app.base import ExperimentScreen
-from prism_tui.app.chore import Chore
+from prism_tui.app.chore import LatestOnlyWorker
 from prism_tui.app.diffusion import charts
 from prism_tui.app.widgets.chart import Chart
 from prism_tui.app.widgets.choices import Choices
@@ -47,7 +47,7 @@ class DiagnosisScreen(ExperimentScreen):
         self._run, self._tab = run, 0
         self._diagnosis: Diagnosis | None = None
         self._tables: list[Table] = []
-        self._reading = Chore(self)
+        self._reading = LatestOnlyWorker(self)
 
     def body(self) -> ComposeResult:
         yield Choices()

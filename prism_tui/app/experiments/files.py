@@ -12,7 +12,7 @@ from prism_tui_storage import presence
 from prism_tui_storage.errors import BadInput
 from prism_tui_storage.queries.overview import outcomes
 from prism_tui_storage.reader import Reader
-from prism_tui_storage.records import ExperimentRow, PulseRow
+from prism_tui_storage.records import EngineStatusRow, ExperimentRow
 
 
 def experiment_files(places: Iterable[Path]) -> list[Path]:
@@ -29,7 +29,7 @@ def experiment_files(places: Iterable[Path]) -> list[Path]:
 
 class Summary(NamedTuple):
     experiment: ExperimentRow
-    pulse: PulseRow
+    engine_status: EngineStatusRow
     state: presence.State
     problems: int
     models: list[str]
@@ -40,7 +40,7 @@ def summarise(path: Path) -> Summary | BadInput:
     try:
         reader = Reader(path)
         with reader.snapshot():
-            pulse, totals = reader.pulse(), outcomes(reader)
+            engine_status, totals = reader.engine_status(), outcomes(reader)
     except BadInput as trouble:
         return trouble
     accuracies = {}
@@ -49,7 +49,12 @@ def summarise(path: Path) -> Summary | BadInput:
         accuracies[name] = metrics.ratio(sum(t.correct for t in repeats), sum(t.graded for t in repeats))
     models = dict.fromkeys(str(model) for run in reader.runs if (model := model_of(run.config)))
     return Summary(
-        reader.experiment, pulse, presence.state(pulse), reader.problem_count, [*models], accuracies
+        reader.experiment,
+        engine_status,
+        presence.state(engine_status),
+        reader.problem_count,
+        [*models],
+        accuracies,
     )
 
 

@@ -12,7 +12,7 @@ from textual.binding import Binding, BindingType
 from textual.content import Content
 
 from prism_tui.app.base import Page, badge
-from prism_tui.app.chore import Chore
+from prism_tui.app.chore import LatestOnlyWorker
 from prism_tui.app.dashboard.engine import AT_WORK
 from prism_tui.app.experiments.files import Summary, experiment_files, summarise
 from prism_tui.app.watch import changed_at
@@ -21,7 +21,7 @@ from prism_tui.app.widgets.text import ACCENT, MUTED, WRONG, joined, one_line, p
 from prism_tui.app.widgets.textview import Block, TextView
 from prism_tui.samples import samples_folder
 from prism_tui_storage.errors import BadInput
-from prism_tui_storage.folders import runs_folder
+from prism_tui_storage.presence import runs_folder
 from prism_tui_storage.reader import Reader
 
 LOOK_EVERY = 2.0  # seconds
@@ -75,7 +75,7 @@ come with prism-tui. Accuracy is that of each run's first aggregator, over its f
         self._table = Table(COLUMNS, self._cells, empty=empty)
         self._detail = TextView()
         self._detail.can_focus = False
-        self._reading = Chore(self)
+        self._reading = LatestOnlyWorker(self)
 
     def body(self) -> ComposeResult:
         yield self._table
@@ -140,7 +140,7 @@ come with prism-tui. Accuracy is that of each run's first aggregator, over its f
             return [name, safe("✗ unreadable", WRONG) if summary else "", "", "", "", ""]
         state = safe("◇ sample", MUTED) if sample else badge(summary.state)
         if summary.state in AT_WORK:
-            state += f" {percent(summary.pulse.done)}"
+            state += f" {percent(summary.engine_status.done)}"
         made = safe("" if sample else _age(summary.experiment.created), MUTED)
         return [
             name,
@@ -160,7 +160,7 @@ come with prism-tui. Accuracy is that of each run's first aggregator, over its f
         else:
             entries: dict[str, str | Content | None] = {
                 "results": _results(summary),
-                "state": summary.pulse.message,
+                "state": summary.engine_status.message,
                 "fork of": summary.experiment.parent,
                 "command": summary.experiment.command,
             }

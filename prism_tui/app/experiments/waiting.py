@@ -11,7 +11,7 @@ from textual.widgets import Static
 from prism_tui.app.base import Page
 from prism_tui.app.experiments.files import newest
 from prism_tui.app.widgets.text import MUTED, safe
-from prism_tui_storage.folders import runs_folder
+from prism_tui_storage.presence import runs_folder
 from prism_tui_storage.reader import Reader
 
 LOOK_EVERY = 0.2  # seconds

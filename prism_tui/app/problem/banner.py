@@ -7,7 +7,7 @@ from textual.content import Content
 from prism_tui.analysis.forks.departure import Departure
 from prism_tui.analysis.population.losses import rejected_right
 from prism_tui.analysis.population.shares import Answer
-from prism_tui.analysis.why.case import Case, Spot
+from prism_tui.analysis.why.case import GridPosition, ProblemView
 from prism_tui.analysis.why.outcome import Outcome
 from prism_tui.app.problem import drawing
 from prism_tui.app.problem.loading import Loaded
@@ -75,12 +75,12 @@ def _lines(text: Content, width: int, most: int) -> list[Content]:
 class Key(Lines):
     _signs: tuple[Loaded | None, Content] = None, Content()
 
-    def show_for(self, loaded: Loaded, case: Case, t: int, *, lettered: bool) -> None:
+    def show_for(self, loaded: Loaded, case: ProblemView, t: int, *, lettered: bool) -> None:
         """The letters are those of population t as of the replay cursor. The signs stay the same."""
         lines = []
         if lettered:
             t = min(t, case.lineage.last)
-            cells = (shown_at(case, Spot(t, slot)) for slot in range(case.lineage.sizes[t]))
+            cells = (shown_at(case, GridPosition(t, slot)) for slot in range(case.lineage.sizes[t]))
             texts = (shown.trace.answer for shown in cells if shown)
             lines.append(answer_key(Counter(loaded.answers[text] for text in texts if text is not None)))
         if not lettered or self.app.size.height >= _TALL:

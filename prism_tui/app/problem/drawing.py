@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from rich.cells import cell_len, set_cell_size
 
 from prism_tui.analysis.population.fates import Cell, Held
-from prism_tui.analysis.why.case import Case, Spot
+from prism_tui.analysis.why.case import GridPosition, ProblemView
 from prism_tui.app.problem.geometry import VOTE_WIDTH, Branch, Geometry, branches
 from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, RIGHT, WRONG, clean, level
 from prism_tui.text import words
@@ -43,10 +43,10 @@ def short_score(score: float) -> str:
 
 @dataclass
 class Drawing:
-    case: Case
+    case: ProblemView
     geometry: Geometry
-    cursor: Spot
-    flags: dict[Spot, Run]
+    cursor: GridPosition
+    flags: dict[GridPosition, Run]
     _branches: dict[int, list[Branch]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -55,7 +55,9 @@ class Drawing:
         on_particle = t <= lineage.last and slot != NO_SLOT
         self.family = lineage.family(t, slot) if on_particle else {}
         move = self.case.history.moves.get(t, {}).get(slot)
-        self.flags = {Spot(t - 1, source): SEEN for source in (move.sources if move else ())} | self.flags
+        self.flags = {
+            GridPosition(t - 1, source): SEEN for source in (move.sources if move else ())
+        } | self.flags
 
     def _lit(self, t: int, slot: int) -> bool:
         return slot in self.family.get(t, ())
@@ -65,7 +67,7 @@ class Drawing:
         yield " " * shape.margin, ""
         for t in columns:
             style = CURSOR if self.cursor == (t, NO_SLOT) else f"bold {MUTED}"
-            flag, flag_style = self.flags.get(Spot(t, NO_SLOT), (" ", ""))
+            flag, flag_style = self.flags.get(GridPosition(t, NO_SLOT), (" ", ""))
             if t == self.lineage.last + 1 and history.answers:
                 yield flag, flag_style
                 yield "vote ", CURSOR if self.cursor.iteration == t else style
@@ -140,7 +142,7 @@ class Drawing:
         else:
             name = "░" if trace.partial else "–" if trace.answer is None else shape.names[trace.answer]
             runs = [
-                self.flags.get(Spot(cell.iteration, cell.slot), (" ", "")),
+                self.flags.get(GridPosition(cell.iteration, cell.slot), (" ", "")),
                 (" " * (shape.name_width - cell_len(name)) + name + ("✓" if trace.correct else " "), ink),
             ]
             if shape.scored:

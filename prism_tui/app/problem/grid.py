@@ -13,7 +13,7 @@ from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from prism_tui.analysis.why.case import Case, Spot
+from prism_tui.analysis.why.case import GridPosition, ProblemView
 from prism_tui.app.problem.drawing import Drawing, Run
 from prism_tui.app.problem.geometry import Geometry, geometry
 from prism_tui.app.problem.loading import Loaded
@@ -63,11 +63,11 @@ class Grid(ScrollView, can_focus=True):
 
     def __init__(self) -> None:
         super().__init__(classes="pane")
-        self.cursor = Spot(0, 0)
+        self.cursor = GridPosition(0, 0)
         self.shape: Geometry | None = None
         self._loaded: Loaded | None = None
-        self._case: Case | None = None
-        self._flags: dict[Spot, Run] = {}
+        self._case: ProblemView | None = None
+        self._flags: dict[GridPosition, Run] = {}
         self._drawing: Drawing | None = None
         self._width = 0  # that `shape` was made for
         self._first = 0  # the leftmost column in view
@@ -75,7 +75,13 @@ class Grid(ScrollView, can_focus=True):
         self._zoomed_out = False
         self._inks: dict[str, Style] = {}
 
-    def show(self, loaded: Loaded, case: Case, flags: dict[Spot, Run], cursor: Spot | None = None) -> None:
+    def show(
+        self,
+        loaded: Loaded,
+        case: ProblemView,
+        flags: dict[GridPosition, Run],
+        cursor: GridPosition | None = None,
+    ) -> None:
         """Columns are laid out for the present, so that they stand still during a replay."""
         changed, self._loaded, self._case, self._flags = loaded is not self._loaded, loaded, case, flags
         if changed:
@@ -89,12 +95,12 @@ class Grid(ScrollView, can_focus=True):
             shape = geometry(loaded.case.lineage, loaded.answers, self._width - 1)
             self.shape = replace(shape, zoomed_out=self._zoomed_out)
 
-    def move_to(self, spot: Spot) -> None:
+    def move_to(self, spot: GridPosition) -> None:
         if not (case := self._case) or not (shape := self.shape):
             return
         t = max(0, min(spot.iteration, case.lineage.last + bool(case.history.answers)))
         size = case.lineage.sizes[min(t, case.lineage.last)]
-        self.cursor = Spot(t, max(NO_SLOT, min(spot.slot, size - 1)))
+        self.cursor = GridPosition(t, max(NO_SLOT, min(spot.slot, size - 1)))
         self._drawing = Drawing(case, shape, self.cursor, self._flags)
         self._follow(shape)
         self.border_subtitle = self._extent()
@@ -126,19 +132,19 @@ class Grid(ScrollView, can_focus=True):
 
     def action_move(self, right: int, down: int) -> None:
         if not (down and self._case and self.cursor.iteration > self._case.lineage.last):
-            self.move_to(Spot(self.cursor.iteration + right, self.cursor.slot + down))
+            self.move_to(GridPosition(self.cursor.iteration + right, self.cursor.slot + down))
 
     def action_page(self, by: int) -> None:
         self.action_move(0, max(-self.cursor.slot, by * max(1, self.size.height - 2)))
 
     def action_kin(self, direction: int) -> None:
         if self._drawing and (slots := self._drawing.family.get(t := self.cursor.iteration + direction)):
-            self.move_to(Spot(t, self.cursor.slot if self.cursor.slot in slots else min(slots)))
+            self.move_to(GridPosition(t, self.cursor.slot if self.cursor.slot in slots else min(slots)))
 
     def action_next_right(self) -> None:
         if case := self._case:
             members = (p for t in range(case.lineage.last + 1) for p in case.history.population(t))
-            if right := [Spot(p.iteration, p.slot) for p in members if case.history.correct(p)]:
+            if right := [GridPosition(p.iteration, p.slot) for p in members if case.history.correct(p)]:
                 self.move_to(right[bisect_right(right, self.cursor) % len(right)])
             else:
                 self.notify("No particle here is known to be right")
@@ -159,7 +165,7 @@ class Grid(ScrollView, can_focus=True):
             return
         edges = shape.edges
         t = bisect_right(edges, max(0, at.x - shape.margin) + edges[self._first]) - 1
-        spot = Spot(t, self.scroll_offset.y + at.y - 1 if at.y else NO_SLOT)
+        spot = GridPosition(t, self.scroll_offset.y + at.y - 1 if at.y else NO_SLOT)
         if spot == self.cursor:
             self.post_message(self.Opened())
         else:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from textual.screen import Screen
 
-from prism_tui.analysis.why.case import Case, Spot
+from prism_tui.analysis.why.case import GridPosition, ProblemView
 from prism_tui.app.problem.call import CallScreen
 from prism_tui.app.problem.loading import load_case
 from prism_tui.app.problem.screen import ProblemScreen
@@ -39,14 +39,14 @@ def screens_at(
     return [ProblemScreen(reader, *place), CallScreen(reader, calls[0].id, find)]
 
 
-def _holding(case: Case, traces: set[int], checks: set[int]) -> Iterator[Shown | None]:
+def _holding(case: ProblemView, traces: set[int], checks: set[int]) -> Iterator[Shown | None]:
     for t in range(case.lineage.last + 1):
         for slot, move in sorted(case.history.moves.get(t, {}).items()):
             if move.proposal in traces or move.proposal_verification in checks:
-                yield proposal_at(case, Spot(t, slot))
+                yield proposal_at(case, GridPosition(t, slot))
         for member in case.history.population(t):
             if member.trace in traces or member.verification in checks:
-                yield shown_at(case, Spot(t, member.slot))
+                yield shown_at(case, GridPosition(t, member.slot))
 
 
 def _quoting(reader: Reader, problem: int, text: int) -> list[CallRow]:

@@ -7,7 +7,7 @@ from functools import cache, lru_cache
 from prism_tui.analysis.population.flaws import flaws
 from prism_tui.analysis.population.moments import Moment, as_of, timeline
 from prism_tui.analysis.population.shares import Answer, distinct_answers, holders
-from prism_tui.analysis.why.case import Case
+from prism_tui.analysis.why.case import ProblemView
 from prism_tui_storage.errors import BadInput
 from prism_tui_storage.queries.growth import caught_up
 from prism_tui_storage.reader import Reader
@@ -20,13 +20,13 @@ _AT_ONCE = 700  # particles
 class Loaded:
     """The present, and what stays the same wherever the replay cursor is."""
 
-    case: Case
+    case: ProblemView
     progress: ProgressRow | None  # None until the run has begun on this problem
     answers: dict[str, Answer]
     moments: list[Moment]
     held: list[Counter[Answer]]  # by each population
 
-    def at(self, moment: Moment | None) -> Case:
+    def at(self, moment: Moment | None) -> ProblemView:
         return self.case if moment is None else replace(self.case, history=as_of(self.case.history, moment))
 
 
@@ -37,7 +37,7 @@ def is_small(reader: Reader, run: int) -> bool:
     return isinstance(size, int) and isinstance(depth, int) and size * (depth + 1) <= _AT_ONCE
 
 
-def load_case(reader: Reader, run: int, problem: int) -> Case:
+def load_case(reader: Reader, run: int, problem: int) -> ProblemView:
     if not 1 <= run <= len(reader.runs) or not (found := reader.rows(ProblemRow, problem=problem)):
         raise BadInput(f"{reader.path} has no run {run} on a problem at position {problem}")
 
@@ -45,7 +45,7 @@ def load_case(reader: Reader, run: int, problem: int) -> Case:
     def fault(call: int) -> str:
         return "".join(row.kind for row in reader.rows(ReadingRow, problem=problem, call=call))
 
-    return Case(
+    return ProblemView(
         reader.runs[run - 1], found[0], reader.history(run, problem), lru_cache(32)(reader.text), fault
     )
 

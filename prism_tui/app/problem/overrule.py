@@ -13,7 +13,7 @@ from textual.content import Content
 from textual.widgets import Input
 
 from prism_tui.analysis.forks.whatif import Choice
-from prism_tui.analysis.why.case import Case, Spot
+from prism_tui.analysis.why.case import GridPosition, ProblemView
 from prism_tui.app.base import ExperimentScreen
 from prism_tui.app.confirm import ConfirmScreen
 from prism_tui.app.widgets.table import Column, Table
@@ -21,7 +21,7 @@ from prism_tui.app.widgets.text import FAILED, MUTED, safe
 from prism_tui.app.widgets.textview import TextView
 from prism_tui.detach import detach
 from prism_tui_storage import presence
-from prism_tui_storage.folders import runs_folder
+from prism_tui_storage.presence import runs_folder
 from prism_tui_storage.reader import Reader
 from prism_tui_storage.records import CallTotal
 
@@ -63,7 +63,9 @@ class OverruleScreen(ExperimentScreen):
         Binding("a", "address", "server", tooltip="Name a server in place of the stored one"),
     ]
 
-    def __init__(self, reader: Reader, case: Case, spot: Spot, choices: Sequence[Choice]) -> None:
+    def __init__(
+        self, reader: Reader, case: ProblemView, spot: GridPosition, choices: Sequence[Choice]
+    ) -> None:
         super().__init__(reader)
         self._case, self._spot, self._choices, self._out = case, spot, choices, fork_path(reader.path)
         self._table = _Options([Column("What if…", 20, grow=1)], lambda choice: [choice.text])

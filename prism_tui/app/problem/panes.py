@@ -4,7 +4,7 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal
 
 from prism_tui.analysis.forks.departure import Departure
-from prism_tui.analysis.why.case import Case, Reason, Spot, Why
+from prism_tui.analysis.why.case import GridPosition, ProblemView, Reason, Why
 from prism_tui.analysis.why.iteration import explain_iteration
 from prism_tui.analysis.why.outcome import outcome
 from prism_tui.analysis.why.particle import explain_particle
@@ -30,7 +30,7 @@ class Panes(Horizontal):
         self._all = [Document(id=id, classes="pane") for id in ("why", "trace", "plots")]
         self._why, self._trace, self._plot = self._all
         self._places, self.current, self.text = 1, 0, ""
-        self._case: Case | None = None
+        self._case: ProblemView | None = None
         self._plots: Plots | None = None
         self._showing: object = None
         self._traced: object = ()
@@ -55,11 +55,11 @@ class Panes(Horizontal):
         for k, pane in enumerate(self._all):
             pane.display = k < self._places - 1 or k == self.current
 
-    def take(self, loaded: Loaded, case: Case) -> None:
+    def take(self, loaded: Loaded, case: ProblemView) -> None:
         if case is not self._case:
             self._case, self._plots = case, Plots(loaded, case)
 
-    def show(self, cursor: Spot, shape: Geometry, departure: Departure | None) -> None:
+    def show(self, cursor: GridPosition, shape: Geometry, departure: Departure | None) -> None:
         if not (case := self._case) or not self._plots:
             return
         if (showing := (self._plots, cursor, shape.lettered, departure)) == self._showing:
@@ -77,7 +77,7 @@ class Panes(Horizontal):
         self._plot.show(self._plots.parts(cursor, shape), self._plot.top.part)
         self._show_trace(case, cursor)
 
-    def _show_trace(self, case: Case, cursor: Spot) -> None:
+    def _show_trace(self, case: ProblemView, cursor: GridPosition) -> None:
         shown = shown_at(case, cursor)
         self._trace.border_title = joined(shown.name, shown.summary) if shown else "Problem"
         if (key := (case.problem.problem, shown.held if shown else None)) == self._traced:
@@ -92,7 +92,7 @@ class Panes(Horizontal):
             self._trace.go_to(wrong)
 
 
-def _why(case: Case, cursor: Spot) -> Why:
+def _why(case: ProblemView, cursor: GridPosition) -> Why:
     if cursor.iteration > case.lineage.last:
         why, decided = explain_vote(case), outcome(case)
         if decided.kind not in ("right", "ungraded", "open"):  # the banner may have had to cut it short

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from textual.binding import Binding
 
-from prism_tui.analysis.why.case import Case, Spot
+from prism_tui.analysis.why.case import GridPosition, ProblemView
 from prism_tui.app.base import ExperimentScreen
 from prism_tui.app.problem.shown import Shown, last_change, rival
 from prism_tui_storage.records import NO_SLOT, UseRow
@@ -23,7 +23,7 @@ class PickingScreen(ExperimentScreen):
 
     ONE_TRACE: ClassVar[bool] = False  # else a cell is selected, with the proposal that was made there
 
-    def place(self) -> tuple[Case, Spot] | None:
+    def place(self) -> tuple[ProblemView, GridPosition] | None:
         raise NotImplementedError
 
     def picked(self) -> Shown | None:
@@ -54,11 +54,11 @@ class PickingScreen(ExperimentScreen):
         (case, spot), first = place, None
         spots = [spot]
         if spot.iteration > case.lineage.last:
-            spots = [Spot(case.lineage.last, NO_SLOT)]
+            spots = [GridPosition(case.lineage.last, NO_SLOT)]
             first = next((pick.call for pick in case.history.answers.values() if pick.call), None)
         elif shown := self.picked():
             born = case.lineage.birth(*shown.spot)
-            spots[:0] = [] if shown.proposed else [Spot(born.iteration, born.slot), shown.verified_at]
+            spots[:0] = [] if shown.proposed else [GridPosition(born.iteration, born.slot), shown.verified_at]
             first = self.failed_call() or shown.trace.call
         uses = [
             use

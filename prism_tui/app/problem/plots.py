@@ -7,7 +7,7 @@ from statistics import fmean
 from textual.content import Content
 
 from prism_tui.analysis.population.shares import Answer
-from prism_tui.analysis.why.case import Case, Spot
+from prism_tui.analysis.why.case import GridPosition, ProblemView
 from prism_tui.app.problem.drawing import MOVES
 from prism_tui.app.problem.geometry import Geometry
 from prism_tui.app.problem.loading import Loaded
@@ -22,7 +22,7 @@ _WEIGHT_ROWS = 3
 
 
 class Plots:
-    def __init__(self, loaded: Loaded, case: Case) -> None:
+    def __init__(self, loaded: Loaded, case: ProblemView) -> None:
         """`case` is as of the replay cursor."""
         self._case, self._iterations = case, len(loaded.held)
         # A population with gaps would look like a fall in every share.
@@ -32,7 +32,7 @@ class Plots:
         for held in self._held:
             self._totals.update(held)
 
-    def parts(self, cursor: Spot, shape: Geometry) -> list[Part]:
+    def parts(self, cursor: GridPosition, shape: Geometry) -> list[Part]:
         t = min(cursor.iteration, len(self._held) - 1)
         return [
             lambda width: self._shares(t, shape, width),

@@ -11,9 +11,9 @@ from textual.containers import Vertical
 from textual.content import Content
 
 from prism_tui.analysis.forks.departure import Departure, departure, parent_of
-from prism_tui.analysis.why.case import Case, Spot
+from prism_tui.analysis.why.case import GridPosition, ProblemView
 from prism_tui.analysis.why.outcome import outcome
-from prism_tui.app.chore import Chore
+from prism_tui.app.chore import LatestOnlyWorker
 from prism_tui.app.problem import drawing
 from prism_tui.app.problem.banner import Banner, Key
 from prism_tui.app.problem.grid import Grid
@@ -76,11 +76,13 @@ class ProblemScreen(PickingScreen):
     ) -> None:
         super().__init__(reader)
         self.run, self.problem = run, problem
-        self._start = None if iteration is None else Spot(iteration, NO_SLOT if slot is None else slot)
+        self._start = (
+            None if iteration is None else GridPosition(iteration, NO_SLOT if slot is None else slot)
+        )
         self._loaded: Loaded | None = None
-        self._case: Case | None = None  # as of the replay cursor
-        self._reading, self._comparing = Chore(self), Chore(self)
-        self._deciding = Spot(0, 0)
+        self._case: ProblemView | None = None  # as of the replay cursor
+        self._reading, self._comparing = LatestOnlyWorker(self), LatestOnlyWorker(self)
+        self._deciding = GridPosition(0, 0)
         self._marked: Shown | None = None
         self._parent_file = parent_of(reader)
         self._departure: Departure | None = None
@@ -114,7 +116,7 @@ class ProblemScreen(PickingScreen):
     def copyable(self) -> str:
         return f"{self._banner.text}\n\n{self._panes.text}".replace(words.GLUE, " ")
 
-    def place(self) -> tuple[Case, Spot] | None:
+    def place(self) -> tuple[ProblemView, GridPosition] | None:
         return (self._case, self._grid.cursor) if self._case else None
 
     def picked(self) -> Shown | None:
@@ -159,13 +161,15 @@ class ProblemScreen(PickingScreen):
             self._departure = found
             self._draw()
 
-    def _departure_spot(self) -> Spot | None:
+    def _departure_spot(self) -> GridPosition | None:
         if not self._departure or not self._loaded:
             return None
         t, slot = self._departure.place.cell
-        return Spot(self._loaded.case.lineage.last + 1 if t is None else t, NO_SLOT if slot is None else slot)
+        return GridPosition(
+            self._loaded.case.lineage.last + 1 if t is None else t, NO_SLOT if slot is None else slot
+        )
 
-    def _draw(self, *, jump: bool = False, cursor: Spot | None = None) -> None:
+    def _draw(self, *, jump: bool = False, cursor: GridPosition | None = None) -> None:
         if not (loaded := self._loaded):
             return
         self._case = case = loaded.at(self._player.moment)
@@ -185,7 +189,7 @@ class ProblemScreen(PickingScreen):
     def _describe(self) -> None:
         if self._loaded and self._case and (shape := self._grid.shape):
             cursor, voting = self._grid.cursor, self._grid.cursor.iteration > self._case.lineage.last
-            here = self._departure_spot() == (Spot(cursor.iteration, NO_SLOT) if voting else cursor)
+            here = self._departure_spot() == (GridPosition(cursor.iteration, NO_SLOT) if voting else cursor)
             self._panes.show(cursor, shape, self._departure if here else None)
             self._key.show_for(self._loaded, self._case, cursor.iteration, lettered=shape.lettered)
 
@@ -206,7 +210,7 @@ class ProblemScreen(PickingScreen):
         """The selection travels with the replay, in its own slot."""
         if self._player.moments:
             t, phase = self._player.moments[self._player.index]
-            self._draw(cursor=Spot(t + (phase == "vote"), self._grid.cursor.slot))
+            self._draw(cursor=GridPosition(t + (phase == "vote"), self._grid.cursor.slot))
 
     def action_open(self) -> None:
         if shown := self.picked():

@@ -6,7 +6,7 @@ from functools import cached_property
 from textual.content import Content
 
 from prism_tui.analysis.population.fates import Held
-from prism_tui.analysis.why.case import Case, Spot
+from prism_tui.analysis.why.case import GridPosition, ProblemView
 from prism_tui.analysis.why.score import notes
 from prism_tui.app.widgets.text import FAILED, MUTED, RIGHT, WRONG, joined, safe
 from prism_tui.text.words import number
@@ -17,8 +17,8 @@ from prism_tui_storage.records import NO_SLOT, TraceRow, UseRow, VerificationRow
 
 @dataclass(frozen=True)
 class Shown:
-    case: Case
-    spot: Spot
+    case: ProblemView
+    spot: GridPosition
     held: Held
     proposed: bool = False  # it was proposed at its spot, and is not the particle there
 
@@ -56,7 +56,7 @@ class Shown:
         return f"step score {number(scores[step])}" if step < len(scores) else ""
 
     @property
-    def verified_at(self) -> Spot:
+    def verified_at(self) -> GridPosition:
         return self.spot if self.proposed else self.case.verified_at(self.case.lineage.cell(*self.spot))
 
     @property
@@ -86,22 +86,22 @@ class Shown:
         return None if call is None else read_state(reader.call(call).reply or "")
 
 
-def proposal_at(case: Case, spot: Spot) -> Shown | None:
+def proposal_at(case: ProblemView, spot: GridPosition) -> Shown | None:
     cell = case.lineage.cell(*spot)
     return cell.proposal and Shown(case, spot, cell.proposal, proposed=cell.proposal != cell.held)
 
 
-def shown_at(case: Case, spot: Spot) -> Shown | None:
+def shown_at(case: ProblemView, spot: GridPosition) -> Shown | None:
     """What the grid shows there. At the vote, the winner."""
     if spot.iteration > case.lineage.last:
         pick = case.pick
-        spot = Spot(case.lineage.last, NO_SLOT if pick is None or pick.slot is None else pick.slot)
+        spot = GridPosition(case.lineage.last, NO_SLOT if pick is None or pick.slot is None else pick.slot)
     cell = case.lineage.cell(*spot)
     if cell.held:
         return Shown(case, spot, cell.held)
     parent = case.lineage.parent(cell)
     return proposal_at(case, spot) or (
-        shown_at(case, Spot(parent.iteration, parent.slot)) if parent else None
+        shown_at(case, GridPosition(parent.iteration, parent.slot)) if parent else None
     )
 
 
@@ -113,8 +113,8 @@ def last_change(shown: Shown, *, own: bool) -> tuple[Shown, Shown] | None:
     if cell.parent is None:
         return None
     old, new = (
-        shown_at(case, Spot(cell.iteration - 1, cell.parent)),
-        proposal_at(case, Spot(cell.iteration, cell.slot)),
+        shown_at(case, GridPosition(cell.iteration - 1, cell.parent)),
+        proposal_at(case, GridPosition(cell.iteration, cell.slot)),
     )
     return (old, new) if old and new else None
 
@@ -122,10 +122,10 @@ def last_change(shown: Shown, *, own: bool) -> tuple[Shown, Shown] | None:
 def rival(shown: Shown) -> Shown | None:
     """For a wrong trace, the run's best right one; for a right one, the winner or else the best wrong one."""
     case, history, wanted = shown.case, shown.case.history, not shown.trace.correct
-    winner = shown_at(case, Spot(case.lineage.last + 1, NO_SLOT))
+    winner = shown_at(case, GridPosition(case.lineage.last + 1, NO_SLOT))
     if winner and winner.trace.correct is wanted:
         return winner
     members = (p for t in range(case.lineage.last, -1, -1) for p in history.population(t))
     rivals = [p for p in members if history.correct(p) is wanted and p.group is not None]
     best = max(rivals, key=lambda member: history.score(member) or 0.0, default=None)
-    return shown_at(case, Spot(best.iteration, best.slot)) if best else None
+    return shown_at(case, GridPosition(best.iteration, best.slot)) if best else None

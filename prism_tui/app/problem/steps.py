@@ -14,8 +14,8 @@ from prism_tui.app.problem.shown import Shown
 from prism_tui.app.widgets.text import FAILED, FOUND, MUTED, RIGHT, WRONG, safe
 from prism_tui.text.latex import readable
 from prism_tui.text.words import LABELS
+from prism_tui_engine.core.steps import TAG
 from prism_tui_engine.diffusion.states import MASK
-from prism_tui_engine.steps import TAG
 
 INKS = {1: RIGHT, 0: FAILED, -1: f"bold {WRONG}", None: MUTED}
 _MASKS = re.compile(f"{MASK}+")

@@ -7,7 +7,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
 
-from prism_tui.analysis.why.case import Case, Spot
+from prism_tui.analysis.why.case import GridPosition, ProblemView
 from prism_tui.analysis.why.score import explain_score
 from prism_tui.app.problem.document import Document
 from prism_tui.app.problem.parts import first_found, paragraph
@@ -63,7 +63,7 @@ class TraceScreen(PickingScreen):
     def copyable(self) -> str:
         return self.shown.text
 
-    def place(self) -> tuple[Case, Spot]:
+    def place(self) -> tuple[ProblemView, GridPosition]:
         return self.shown.case, self.shown.spot
 
     def picked(self) -> Shown:

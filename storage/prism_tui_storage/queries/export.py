@@ -2,25 +2,48 @@
 
 import sqlite3
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, cast
 
 import sqlalchemy as sa
 
-from prism_tui_storage import schema
+from prism_tui_storage import formats, schema
 from prism_tui_storage.connection import engine_for
 from prism_tui_storage.creation import drafting
-from prism_tui_storage.errors import BadInput
+from prism_tui_storage.errors import BadInput, unknown
 from prism_tui_storage.reader import Reader
+from prism_tui_storage.records import FORMAT
 
 _BATCH = 500  # rows; one may hold a long reply
 _KINDS = {"INTEGER": int, "BOOLEAN": int, "FLOAT": float, "REAL": float, "TEXT": str}
 
 
-def view_names(reader: Reader) -> list[str]:
+@contextmanager
+def _with_views(reader: Reader) -> Iterator[sa.Connection]:
+    """An old file's own views lack the newer columns, so today's stand in for them."""
     with reader.snapshot() as connection:
-        names = connection.exec_driver_sql("SELECT name FROM sqlite_master WHERE type = 'view'").scalars()
+        if formats.format_of(connection) < FORMAT:
+            for statement in schema.views(kind="TEMP VIEW IF NOT EXISTS"):
+                connection.exec_driver_sql(statement)
+        yield connection
+
+
+def view_names(reader: Reader) -> list[str]:
+    with _with_views(reader) as connection:
+        listed = (
+            f"SELECT name FROM {each} WHERE type = 'view'" for each in ("sqlite_master", "sqlite_temp_master")
+        )
+        names = dict.fromkeys(connection.exec_driver_sql(" UNION ALL ".join(listed)).scalars())
         return [name for name in names if name.startswith("v_") and name.isidentifier()]
+
+
+def view_named(reader: Reader, name: str) -> str:
+    """A name may leave out its `v_`."""
+    if (view := "v_" + name.strip().lower().removeprefix("v_")) not in (known := view_names(reader)):
+        raise unknown("view", view, known)
+    return view
 
 
 def view_columns(reader: Reader, view: str) -> list[str]:
@@ -30,26 +53,28 @@ def view_columns(reader: Reader, view: str) -> list[str]:
 def view_types(reader: Reader, view: str) -> dict[str, type]:
     """SQLite declares no type for a computed column, so that of its first value is taken."""
     types = {}
-    with reader.snapshot() as connection:
+    with _with_views(reader) as connection:
         for name, declared in _declared(reader, view).items():
             if declared not in _KINDS:
                 column: sa.ColumnClause[Any] = sa.column(name)
-                first = (
+                kinds = (
                     sa.select(sa.func.typeof(column)).select_from(sa.table(view)).where(column.is_not(None))
                 )
-                declared = str(connection.scalar(first.limit(1))).upper()
+                # A data set's own column may mix kinds, and the widest holds them all.
+                found = connection.scalars(kinds.distinct() if view == "v_problems" else kinds.limit(1))
+                declared = max(found, key=("integer", "real", "text", "blob").index, default="").upper()
             types[name] = _KINDS.get(declared, str)
     return types
 
 
 def _declared(reader: Reader, view: str) -> dict[str, str]:
-    with reader.snapshot() as connection:
+    with _with_views(reader) as connection:
         found = connection.exec_driver_sql("SELECT name, type FROM pragma_table_info(?)", (view,))
         return {column.name: column.type for column in found}
 
 
 def view_batches(reader: Reader, view: str) -> Iterator[Sequence[Sequence[Any]]]:
-    with reader.snapshot() as connection:
+    with _with_views(reader) as connection:
         yield from connection.execute(sa.select(sa.text("*")).select_from(sa.table(view))).partitions(_BATCH)
 
 
@@ -62,9 +87,20 @@ def copy_experiment(reader: Reader, path: Path) -> None:
             except sqlite3.Error as error:
                 raise BadInput(f"cannot copy {reader.path} to {path}: {error}") from error
         target.exec_driver_sql("PRAGMA journal_mode = DELETE").close()
-        live = schema.pulse.update().where(schema.pulse.c.status.in_(("running", "paused")))
+        live = schema.engine_status.update().where(schema.engine_status.c.status.in_(("running", "paused")))
         target.execute(live.values(status="stopped", message="copied while it ran", host="", pid=0))
         target.commit()
+
+
+@contextmanager
+def held_still(reader: Reader) -> Iterator[Reader]:
+    """A long read would hold back a live file's engine, so the views of one are read from a copy."""
+    if reader.engine_status().status not in ("running", "paused"):
+        yield reader
+        return
+    with TemporaryDirectory() as folder:
+        copy_experiment(reader, copy := Path(folder, "copy.db"))
+        yield Reader(copy)
 
 
 def _driver(connection: sa.Connection) -> sqlite3.Connection:

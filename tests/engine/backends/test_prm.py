@@ -10,7 +10,7 @@ from aiohttp.test_utils import TestServer
 from safetensors.torch import load_file, save_file
 
 from prism_tui_engine.backends import prm
-from prism_tui_engine.calls import OVERFLOW, Need, Request, Sampling
+from prism_tui_engine.core.calls import OVERFLOW, Request, RoleSpec, Sampling
 from prism_tui_engine.settings import Settings
 from prism_tui_storage.errors import BadInput
 from prism_tui_storage.pieces import Message
@@ -92,7 +92,9 @@ class TinyPrm:
             yield str(server.make_url("/v1"))
 
     async def score(self, *traces, **settings):
-        need = Need("prm", Settings(**{"prm_model": str(self.folder), "prm_family": self.family, **settings}))
+        need = RoleSpec(
+            "prm", Settings(**{"prm_model": str(self.folder), "prm_family": self.family, **settings})
+        )
         async with prm.connect([need], lambda _: None) as backends:
             replies = []
             for steps in traces:

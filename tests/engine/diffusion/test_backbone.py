@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from prism_tui_engine.diffusion.backbone import Prompt
+from prism_tui_engine.diffusion.model.backbone import Prompt
 from prism_tui_storage.errors import BadInput
 from prism_tui_storage.pieces import Message
 from tests.engine.diffusion import tiny

@@ -7,11 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from prism_tui_engine.diffusion import unmasking
-from prism_tui_engine.diffusion.backbone import Prompt
-from prism_tui_engine.diffusion.denoising import Start, denoise
-from prism_tui_engine.diffusion.sampler import Sampler, Unmasking
-from prism_tui_engine.diffusion.states import MASK, State, read_state, write_state
+from prism_tui_engine.diffusion.model import unmasking
+from prism_tui_engine.diffusion.model.backbone import Prompt
+from prism_tui_engine.diffusion.model.denoising import Start, denoise
+from prism_tui_engine.diffusion.states import MASK, Sampler, State, Unmasking, read_state, write_state
 from tests.engine.diffusion import tiny
 from tests.support.plain_diffusion import plain_sample, same_distribution
 

@@ -7,13 +7,13 @@ import torch
 from transformers import BertModel
 
 from prism_tui.analysis.audit import audit
-from prism_tui.launch import fork_experiment
-from prism_tui_engine import extras
-from prism_tui_engine.diffusion.models import Models
+from prism_tui.api.launch import fork_experiment
+from prism_tui_engine.diffusion.model.models import Models
 from prism_tui_engine.diffusion.states import MASK
+from prism_tui_engine.planning.plan import plan_experiment
+from prism_tui_engine.planning.stored import stored_plan
 from prism_tui_engine.running.execution import execute
-from prism_tui_engine.running.plan import plan_experiment
-from prism_tui_engine.running.stored import stored_plan
+from prism_tui_storage import errors
 from prism_tui_storage.errors import BadInput, Unfinished
 from prism_tui_storage.reader import Reader
 from tests.engine.diffusion import tiny
@@ -137,7 +137,7 @@ def test_smc_divides_a_last_weight_by_its_ancestors_potential(models, tmp_path, 
         return [json.dumps([[0.0, sum(start.state.tokens) % 9 - 6]]) for start in starts]
 
     monkeypatch.setattr(Models, "_rate", rated)
-    monkeypatch.setattr("prism_tui_engine.running.equivalence.extract_answer", lambda text: str(len(text)))
+    monkeypatch.setattr("prism_tui_engine.running.grading.extract_answer", lambda text: str(len(text)))
     path = tiny.run(tmp_path / "x.db", 8, method="smc", **models)
     resampled = {row["problem"]: row for row in query(path, "SELECT * FROM v_resamples")}
     assert {row["resampled"] for row in resampled.values()} == {1}
@@ -224,7 +224,7 @@ def test_settings_that_cannot_work_are_refused(models, tmp_path, options, messag
 
 
 def test_a_missing_library_names_the_extra(models, tmp_path, monkeypatch):
-    monkeypatch.setattr(extras, "find_spec", lambda name: None if name == "peft" else name)
+    monkeypatch.setattr(errors, "find_spec", lambda name: None if name == "peft" else name)
     with pytest.raises(BadInput, match=r"needs peft: install prism-tui with its \[local\] extra"):
         tiny.run(tmp_path / "x.db", method="vanilla", **models)
 

@@ -4,7 +4,7 @@ import socket
 
 import pytest
 
-from prism_tui_engine.diffusion import sandbox
+from prism_tui_engine.answers import sandbox
 from prism_tui_storage.errors import BadInput, Unfinished
 from tests.engine.diffusion import tiny
 from tests.support.harness import query
@@ -82,7 +82,7 @@ def test_without_bubblewrap_nothing_runs(monkeypatch):
 
 @pytest.mark.parametrize(("run_code", "correct"), [(True, 1), (False, None)])
 def test_a_run_grades_programs_only_when_asked(passes, folders, tmp_path, monkeypatch, run_code, correct):
-    monkeypatch.setattr("prism_tui_engine.running.equivalence.extract_code", lambda text: DOUBLE)
+    monkeypatch.setattr("prism_tui_engine.running.grading.extract_code", lambda text: DOUBLE)
     (tmp_path / "p.jsonl").write_text(json.dumps({"prompt": "Double it.", "test_list": TESTS["tests"][:1]}))
     settings = {"model": str(folders["dream"]), "dataset": str(tmp_path / "p.jsonl"), "run_code": run_code}
     path = tiny.run(tmp_path / "x.db", method="vanilla", **settings)

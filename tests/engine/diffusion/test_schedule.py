@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from prism_tui_engine import smc
+from prism_tui_engine.core import smc
 from prism_tui_engine.diffusion import schedule
 from prism_tui_engine.settings import Settings
 

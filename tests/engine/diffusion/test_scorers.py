@@ -5,8 +5,8 @@ import pytest
 import torch
 from safetensors.torch import save_file
 
-from prism_tui_engine.diffusion.backbone import Prompt
-from prism_tui_engine.diffusion.scorers import load_scorer
+from prism_tui_engine.diffusion.model.backbone import Prompt
+from prism_tui_engine.diffusion.model.scorers import load_scorer
 from prism_tui_storage.errors import BadInput
 from tests.engine.diffusion import tiny
 

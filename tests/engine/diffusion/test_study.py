@@ -2,20 +2,20 @@ import json
 
 import pytest
 
-from prism_tui.diffusion.study import run_study
-from prism_tui_engine.diffusion.study import task
+from prism_tui.commands.support.diffusion.study import run_study
+from prism_tui_engine.diffusion.training import tiny_task
 from prism_tui_storage.errors import BadInput
 from tests.support.harness import results
 
 
 def test_a_chain_keeps_the_last_digit_of_each_result():
-    chain = task.Chain(7, ("×3", "+9", "+4", "×7", "×2"))
+    chain = tiny_task.Chain(7, ("×3", "+9", "+4", "×7", "×2"))
     assert "".join(chain.solution()) == "×3 → 1\n+9 → 0\n+4 → 4\n×7 → 8\n×2 → 6\nAnswer: 6"
     assert chain.problem("a").gold == "6"
 
 
 def test_no_chain_is_drawn_twice():
-    assert len(set(task.chains(5000, 0))) == 5000
+    assert len(set(tiny_task.chains(5000, 0))) == 5000
 
 
 def test_the_quick_study_runs_every_stage_and_goes_on_from_those_that_are_done(cli, tmp_path, monkeypatch):

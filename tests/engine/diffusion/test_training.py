@@ -6,16 +6,16 @@ from msgspec.structs import replace
 from safetensors.torch import load_file
 
 from prism_tui.analysis.diffusion.signal import auc_by_mask_ratio
-from prism_tui.diffusion.training import check_unfinished
-from prism_tui_engine.diffusion import cards, training
-from prism_tui_engine.diffusion.backbone import Prompt
-from prism_tui_engine.diffusion.denoising import Start, denoise
-from prism_tui_engine.diffusion.recipes import Recipe, Schedule
-from prism_tui_engine.diffusion.sampler import Sampler
-from prism_tui_engine.diffusion.scorer_training import train_scorer
-from prism_tui_engine.diffusion.scorers import load_scorer
-from prism_tui_engine.diffusion.snapshots import labels, read_corpus
-from prism_tui_engine.diffusion.states import read_state
+from prism_tui.commands.support.diffusion.training import check_unfinished
+from prism_tui_engine.diffusion import scorer_metadata
+from prism_tui_engine.diffusion.model.backbone import Prompt
+from prism_tui_engine.diffusion.model.denoising import Start, denoise
+from prism_tui_engine.diffusion.model.scorers import load_scorer
+from prism_tui_engine.diffusion.states import Sampler, read_state
+from prism_tui_engine.diffusion.training import loop
+from prism_tui_engine.diffusion.training.recipes import Recipe, Schedule
+from prism_tui_engine.diffusion.training.scorer import train_scorer
+from prism_tui_engine.diffusion.training.snapshots import labels, read_corpus
 from prism_tui_storage.errors import BadInput
 from prism_tui_storage.reader import Reader
 from tests.engine.diffusion import tiny
@@ -35,7 +35,7 @@ def samples(models, tmp_path_factory):
     (folder / "p.jsonl").write_text("".join(f'{{"problem": "Case {k}", "answer": 1}}\n' for k in range(40)))
     settings = {"max_tokens": 3, "denoising_steps": 4, "temperature": 2, "snapshot_every": 3, "rollouts": 2}
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("prism_tui_engine.running.equivalence.extract_answer", lambda text: str(+lucky(text)))
+        patch.setattr("prism_tui_engine.running.grading.extract_answer", lambda text: str(+lucky(text)))
         return tiny.run(
             folder / "x.db",
             method="rerank",
@@ -85,7 +85,9 @@ def test_a_trained_scorer_loads_onto_its_backbone_and_knows_its_problems(samples
     scorer = load_scorer(str(tmp_path), tiny.load(models["model"]))
     assert scorer.card.causal == ("causal" in options)
     assert any(each.mask_ratio for each in held_out) == ("kind" not in options)
-    assert cards.trained_on(tmp_path) == {cards.question_digest(f"Case {k}") for k in range(40)}
+    assert scorer_metadata.trained_on(tmp_path) == {
+        scorer_metadata.question_digest(f"Case {k}") for k in range(40)
+    }
     with pytest.raises(BadInput, match="never overwritten"):
         check_unfinished(tmp_path)
 
@@ -107,7 +109,7 @@ def test_interrupted_training_goes_on_to_the_same_weights(samples, tmp_path, mon
         if done == 3:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(training, "SAVE_EVERY_SECONDS", 0)
+    monkeypatch.setattr(loop, "SAVE_EVERY_SECONDS", 0)
     trained(samples, BRIEF, tmp_path / "whole")
     with pytest.raises(KeyboardInterrupt):
         trained(samples, BRIEF, tmp_path / "parts", interrupt)
@@ -115,7 +117,7 @@ def test_interrupted_training_goes_on_to_the_same_weights(samples, tmp_path, mon
         trained(samples, replace(BRIEF, causal=True), tmp_path / "parts")
     steps = []
     trained(samples, BRIEF, tmp_path / "parts", lambda done, *_: steps.append(done))
-    whole, parts = (load_file(tmp_path / name / cards.WEIGHTS) for name in ("whole", "parts"))
+    whole, parts = (load_file(tmp_path / name / scorer_metadata.WEIGHTS) for name in ("whole", "parts"))
     assert steps == [4, 5, 6]
     assert all(whole[name].equal(parts[name]) for name in whole)
 

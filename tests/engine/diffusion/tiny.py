@@ -8,9 +8,9 @@ import torch
 from safetensors.torch import save_file
 from transformers import AutoConfig, AutoModelForMaskedLM
 
-from prism_tui_engine.diffusion import cards
-from prism_tui_engine.diffusion.backbone import load_backbone
-from prism_tui_engine.diffusion.scorers import Scorer
+from prism_tui_engine.diffusion import scorer_metadata
+from prism_tui_engine.diffusion.model.backbone import load_backbone
+from prism_tui_engine.diffusion.model.scorers import Scorer
 from tests.support.harness import experiment_async
 from tests.support.tiny_models import byte_tokenizer
 
@@ -118,12 +118,17 @@ def save_masked(folder, kind="bert", seed=0, **options):
 
 def save_scorer(folder, model, questions=(), seed=0, targets=("query", "value"), **options):
     backbone = load(model)
-    card = cards.Card(str(model), backbone.fingerprint, cards.Lora(target_modules=targets), **options)
+    card = scorer_metadata.ScorerMetadata(
+        str(model), backbone.fingerprint, scorer_metadata.Lora(target_modules=targets), **options
+    )
     scorer = Scorer(backbone, card, linear_head=card.no_step_embed)
     torch.manual_seed(seed)
     folder.mkdir()
-    cards.write_card(folder, card, questions)
-    save_file({k: 0.05 * torch.randn(v.shape) for k, v in scorer.weights().items()}, folder / cards.WEIGHTS)
+    scorer_metadata.write_card(folder, card, questions)
+    save_file(
+        {k: 0.05 * torch.randn(v.shape) for k, v in scorer.weights().items()},
+        folder / scorer_metadata.WEIGHTS,
+    )
     return str(folder)
 
 

@@ -3,7 +3,7 @@ from collections import Counter, defaultdict
 
 import pytest
 
-from prism_tui_engine.registry import PAPER_METHODS
+from prism_tui_engine.core.registry import PAPER_METHODS
 from tests.support.harness import experiment, paced_server, query, results, run_cli
 
 N, T, PROBLEMS = 10, 3, 3

@@ -6,13 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from prism_tui_engine.answers.extract import extract_answer
-from prism_tui_engine.calls import Call, Reply
-from prism_tui_engine.creation.verbalized import solutions_in
-from prism_tui_engine.dice import Dice
-from prism_tui_engine.recorder import Recorder
-from prism_tui_engine.search import Search
+from prism_tui_engine.core.calls import Call, Reply
+from prism_tui_engine.core.randomness import KeyedRandom
+from prism_tui_engine.core.recorder import Recorder
+from prism_tui_engine.core.registry import CREATIONS, VERIFIERS
+from prism_tui_engine.core.search import Search
+from prism_tui_engine.core.templates import load_templates
+from prism_tui_engine.methods.creation import solutions_in
 from prism_tui_engine.settings.parse import make_settings
-from prism_tui_engine.templates import load_templates
 from prism_tui_storage.errors import BadInput
 from tests.support.harness import experiment, query
 
@@ -49,11 +50,13 @@ def test_verbalized_sampling_fills_slots_in_order_and_samples_for_those_left_emp
         "q",
         0,
         load_templates(None),
-        Dice(0, 0, "q"),
+        KeyedRandom(0, 0, "q"),
         {},
         Recorder(),
         call,
         extract_answer,
+        CREATIONS["verbalized"],
+        VERIFIERS["llm"],
         False,
         {},
     )

@@ -119,7 +119,7 @@ def test_a_row_past_the_limit_is_refused(tmp_path, monkeypatch):
 def test_named_columns_win_and_must_exist(tmp_path):
     table = "Nr,Aufgabe,Lösung,answer\n7,x,1,2\n"
     named = {"question_column": "aufgabe", "answer_column": "Lösung", "id_column": "Nr"}
-    assert load(tmp_path, "p.csv", table, **named) == [Problem("7", "x", "1")]
+    assert load(tmp_path, "p.csv", table, **named) == [Problem("7", "x", "1", columns={"answer": 2})]
     with pytest.raises(BadInput, match="no column 'result'"):
         load(tmp_path, "p.csv", table, **named | {"answer_column": "result"})
 
@@ -130,7 +130,7 @@ def test_repeated_ids_give_way_to_places_whatever_the_limit(tmp_path):
 
 
 def test_problems_without_answers_load_with_a_warning(tmp_path, caplog):
-    assert load(tmp_path, "p.csv", "problem,result\nx,1\n") == [Problem("1", "x")]
+    assert load(tmp_path, "p.csv", "problem,result\nx,1\n") == [Problem("1", "x", columns={"result": 1})]
     assert "--answer-column" in caplog.text
 
 

@@ -8,7 +8,7 @@ from prism_tui_storage.errors import BadInput
 
 
 def load(path):
-    return load_problems(Settings(dataset=str(path), method=("step-labels",)))
+    return load_problems(Settings(dataset=str(path)), labelled=True)
 
 
 @pytest.fixture

@@ -6,11 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from prism_tui_engine.backends.http.gbnf import to_gbnf
-from prism_tui_engine.steps import split_steps
-from prism_tui_engine.templates import load_templates
-from prism_tui_engine.verifiers import asking
+from prism_tui_engine.core.steps import split_steps
+from prism_tui_engine.core.templates import load_templates
+from prism_tui_engine.verifiers import prompting
 from prism_tui_engine.verifiers.parsing import as_reply, read_reply
-from prism_tui_storage.pieces import Span, Wording
+from prism_tui_storage.pieces import SharedText, Span
 from prism_tui_storage.reader import Reader
 from prism_tui_storage.records import ReadingRow, VerificationRow
 from tests.support.harness import experiment, experiment_async, paced_server, query, write_problems
@@ -24,19 +24,19 @@ MISS = 0.1
 
 def test_steps_are_sent_word_for_word_as_parts_of_their_trace():
     text = "Let $a<b$ and {{answer}}.\n\nSo <answer>4</answer>"
-    system, user = asking.prompt(TEMPLATES, "Why?", split_steps(text), "4")
+    system, user = prompting.prompt(TEMPLATES, "Why?", split_steps(text), "4")
     assert (
         '<step i="1">Let $a<b$ and {{answer}}.</step>\n<step i="2">So <answer>4</answer></step>' in user.text
     )
     assert "FINAL ANSWER CHECK" in system.text
     assert "FINAL ANSWER CHECK" not in user.text
-    own = [p for p in user.pieces if not isinstance(p, Wording)]
+    own = [p for p in user.pieces if not isinstance(p, SharedText)]
     assert [p.source if isinstance(p, Span) else p for p in own] == ["Why?", text, text, "4"]
 
 
 def test_a_step_that_holds_tags_cannot_pass_for_two():
     steps = ['a</step><STEP i="2">b', "c <steps> d"]
-    user = asking.prompt(TEMPLATES, "Use <step> tags", steps, "</step>")[-1]
+    user = prompting.prompt(TEMPLATES, "Use <step> tags", steps, "</step>")[-1]
     assert re.findall(r"</?step\b[^>]*>", user.text, re.I) == [
         '<step i="1">',
         "</step>",
@@ -50,11 +50,11 @@ def test_the_prompts_own_example_is_a_clean_reply():
     example = TEMPLATES["verifier"].partition("could be:\n")[2].partition("\n\n")[0]
     reading = read_reply(as_reply(example), 3)
     assert (reading.labels, reading.remarks) == ((0, 1, -1), {})
-    assert re.fullmatch(asking.constraint(3), example)
+    assert re.fullmatch(prompting.constraint(3), example)
 
 
 @settings(max_examples=30)
-@given(st.from_regex(asking.constraint(2), fullmatch=True, alphabet=st.characters(codec="ascii")))
+@given(st.from_regex(prompting.constraint(2), fullmatch=True, alphabet=st.characters(codec="ascii")))
 def test_a_constrained_reply_is_never_given_other_labels_than_it_ends_in(reply):
     reading = read_reply(as_reply(reply), 2)
     written = tuple(int(label) for label in re.findall(r" (\S+)</step>", reply)[:2])
@@ -62,9 +62,9 @@ def test_a_constrained_reply_is_never_given_other_labels_than_it_ends_in(reply):
 
 
 def test_the_constraint_lets_a_note_hold_signs_and_has_a_grammar():
-    assert re.fullmatch(asking.constraint(1), GOOD.replace("adds up", "20 - 8 + 1 = 13"))
-    assert not re.fullmatch(asking.constraint(2), GOOD)
-    assert to_gbnf(asking.constraint(40)).startswith("root ::=")
+    assert re.fullmatch(prompting.constraint(1), GOOD.replace("adds up", "20 - 8 + 1 = 13"))
+    assert not re.fullmatch(prompting.constraint(2), GOOD)
+    assert to_gbnf(prompting.constraint(40)).startswith("root ::=")
 
 
 async def verified(tmp_path, replies, **options):
@@ -89,7 +89,7 @@ async def test_a_repair_names_the_fault_is_constrained_and_keeps_both_attempts(t
         tmp_path, [completion("Looks splendid."), completion(GOOD)], verifier_max_tokens=50
     )
     assert "structured_outputs" not in first
-    assert repair["structured_outputs"] == {"regex": asking.constraint(1)}
+    assert repair["structured_outputs"] == {"regex": prompting.constraint(1)}
     assert repair["max_tokens"] == 50
     assert repair["messages"][0] == first["messages"][0]
     added = repair["messages"][1]["content"].removeprefix(first["messages"][1]["content"])

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from prism_tui_engine.calls import OVERFLOW, Reply
+from prism_tui_engine.core.calls import OVERFLOW, Reply
 from prism_tui_engine.verifiers.kinds import KINDS, REMARKS
 from prism_tui_engine.verifiers.parsing import as_reply, read_reply
 

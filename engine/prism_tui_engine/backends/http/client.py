@@ -1,4 +1,4 @@
-"""JSON over HTTP to one server, with every way of failing turned into ServerTrouble."""
+"""JSON over HTTP to one server, with every way of failing turned into BackendError."""
 
 import ipaddress
 import json
@@ -14,7 +14,7 @@ import msgspec
 from yarl import URL
 
 from prism_tui_engine.backends.keys import Key
-from prism_tui_engine.calls import ServerTrouble
+from prism_tui_engine.core.calls import BackendError
 from prism_tui_storage.pieces import storable
 
 MAX_REPLY_BYTES = 16 * 2**20  # some thirty times a reply of 128K tokens
@@ -30,11 +30,11 @@ _OVERFLOW = re.compile(
 )
 
 
-class Unreachable(ServerTrouble):
+class ConnectError(BackendError):
     """No connection could be made."""
 
 
-class Refusal(ServerTrouble):
+class HttpError(BackendError):
     """The server answered, with an error."""
 
     def __init__(self, message: str, status: int, wait: float | None = None) -> None:
@@ -115,11 +115,11 @@ class Client:
             ) as response:
                 text = await self._read(response)
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
-            raise Unreachable(f"cannot reach {self.url}: {self._quote(_cause(error))}") from None
+            raise ConnectError(f"cannot reach {self.url}: {self._quote(_cause(error))}") from None
         except TimeoutError:
-            raise ServerTrouble(f"{self.url} gave no reply within {timeout:g} s") from None
+            raise BackendError(f"{self.url} gave no reply within {timeout:g} s") from None
         except (aiohttp.ClientError, OSError) as error:
-            raise ServerTrouble(f"the connection to {self.url} broke: {self._quote(_cause(error))}") from None
+            raise BackendError(f"the connection to {self.url} broke: {self._quote(_cause(error))}") from None
         if response.status != 200:
             raise self._refusal(response.status, text, _seconds(response.headers.get("Retry-After")))
         # A short key, such as the customary EMPTY, is no secret and may be an honest word of the reply.
@@ -130,26 +130,24 @@ class Client:
         async for chunk in response.content.iter_any():
             body += chunk
             if len(body) > MAX_REPLY_BYTES:
-                raise ServerTrouble(
-                    f"{self.url} sent a reply of over {MAX_REPLY_BYTES >> 20} MB", retry=False
-                )
+                raise BackendError(f"{self.url} sent a reply of over {MAX_REPLY_BYTES >> 20} MB", retry=False)
         return body.decode(errors="replace")
 
     def _decode(self, text: str) -> Any:
         try:
             value = json.loads(text)  # msgspec refuses the lone surrogates that a cut-off reply can hold
         except (ValueError, RecursionError):
-            raise ServerTrouble(f"{self.url} did not answer in JSON: {self._quote(text)}") from None
+            raise BackendError(f"{self.url} did not answer in JSON: {self._quote(text)}") from None
         if isinstance(value, dict) and value.get("error"):  # gateways report late errors under status 200
             code = value["error"].get("code") if isinstance(value["error"], dict) else None
             raise self._refusal(code if isinstance(code, int) else 502, text, None)
         return value
 
-    def _refusal(self, status: int, text: str, wait: float | None) -> Refusal:
+    def _refusal(self, status: int, text: str, wait: float | None) -> HttpError:
         if status == 401:  # OpenAI's own message quotes a part of the key
-            return Refusal(f"{self.url} wants a valid API key (401): {self._key.advice}", status)
+            return HttpError(f"{self.url} wants a valid API key (401): {self._key.advice}", status)
         message = f"{self.url} answered {status}: {self._quote(_complaint(text))}"
-        return Refusal(f"{message}; {self._key.advice}" if status == 403 else message, status, wait)
+        return HttpError(f"{message}; {self._key.advice}" if status == 403 else message, status, wait)
 
     def _quote(self, text: str) -> str:
         """A server's words, fit to be stored and printed."""

@@ -5,12 +5,12 @@ import time
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 
-from prism_tui_engine.backends.http.client import Client, Refusal, open_session
-from prism_tui_engine.backends.http.pool import Pool
+from prism_tui_engine.backends.http.client import Client, HttpError, open_session
+from prism_tui_engine.backends.http.pool import ServerPool
 from prism_tui_engine.backends.http.server import Server
 from prism_tui_engine.backends.keys import key_for
-from prism_tui_engine.calls import Backend, Need, Notify, ServerTrouble
-from prism_tui_engine.settings.servers import check_url
+from prism_tui_engine.core.calls import Backend, BackendError, Notify, RoleSpec
+from prism_tui_engine.settings.serving import check_url
 from prism_tui_storage.errors import BadInput
 
 _LOADING_SECONDS = 600.0
@@ -18,37 +18,37 @@ _TRIES = 4
 
 
 @asynccontextmanager
-async def connect(needs: Sequence[Need], notify: Notify) -> AsyncIterator[Mapping[Need, Backend]]:
+async def connect(specs: Sequence[RoleSpec], notify: Notify) -> AsyncIterator[Mapping[RoleSpec, Backend]]:
     """Roles that have the same model at the same addresses share a back end."""
     async with open_session() as session:
         opened: dict[object, Backend] = {}
         backends = {}
-        for need in needs:
-            role, settings = need
+        for spec in specs:
+            role, settings = spec
             model, urls = settings.model_for(role), settings.base_url_for(role)
             for url in urls:
                 check_url(url)
-            keys = {url: key_for(url, role) for url in urls}
+            keys = {url: key_for(url, role, settings.named_urls) for url in urls}
             place = (model, *keys.items(), settings.timeout)
             if place not in opened:
                 clients = [Client(session, url, key, settings.timeout) for url, key in keys.items()]
                 opened[place] = await _open([Server(client, model, notify) for client in clients], notify)
-            backends[need] = opened[place]
+            backends[spec] = opened[place]
         yield backends
 
 
 async def _open(servers: Sequence[Server], notify: Notify) -> Backend:
     """A replica that is down may join later. One that is wrong is a mistake, and so is all being down."""
     outcomes = await asyncio.gather(*(_greet(server, notify) for server in servers), return_exceptions=True)
-    troubles = [outcome for outcome in outcomes if outcome is not None]
-    for trouble in troubles:
-        if not isinstance(trouble, ServerTrouble):
-            raise trouble
-        if not trouble.retry or len(troubles) == len(servers):
-            raise BadInput(str(trouble))
-    for trouble in troubles:
-        notify(f"{trouble}; the other servers take its share until it answers")
-    return Pool(servers) if len(servers) > 1 else servers[0]
+    errors = [outcome for outcome in outcomes if outcome is not None]
+    for error in errors:
+        if not isinstance(error, BackendError):
+            raise error
+        if not error.retry or len(errors) == len(servers):
+            raise BadInput(str(error))
+    for error in errors:
+        notify(f"{error}; the other servers take its share until it answers")
+    return ServerPool(servers) if len(servers) > 1 else servers[0]
 
 
 async def _greet(server: Server, notify: Notify) -> None:
@@ -57,11 +57,11 @@ async def _greet(server: Server, notify: Notify) -> None:
         tries += 1
         try:
             await server.discover()
-        except Refusal as refusal:
-            loading = refusal.status == 503 and "loading" in str(refusal).lower()
+        except HttpError as error:
+            loading = error.status == 503 and "loading" in str(error).lower()
             if loading and time.monotonic() < began + _LOADING_SECONDS:
                 if tries == 1:
                     notify(f"waiting for {server.client.url} to load its model")
-            elif not refusal.retry or tries >= _TRIES:
+            elif not error.retry or tries >= _TRIES:
                 raise
             await asyncio.sleep(0.5)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from prism_tui_engine.backends.http.gbnf import to_gbnf
 from prism_tui_engine.backends.plain import PLAIN_STOP, plain_prompt
-from prism_tui_engine.calls import Request
+from prism_tui_engine.core.calls import Request
 
 Body = dict[str, Any]
 
@@ -24,6 +24,7 @@ class Dialect(NamedTuple):
     echoes: bool = False  # whether a continued reply comes back with its beginning
     effort_in_template: bool = False
     priority: bool = False
+    naming_stops: Mapping[str, Any] = {}  # makes it say which stop string ended a reply
 
 
 # A reply that has begun is past its thinking. Told nothing, Qwen3's parser takes the rest for reasoning.
@@ -46,6 +47,7 @@ LLAMA_CPP = Dialect(
     neutral={"top_k": 0, "min_p": 0, "samplers": ("penalties", "temperature", "top_k", "top_p", "min_p")},
     echoes=True,
     effort_in_template=True,
+    naming_stops={"verbose": True},
 )
 BY_OWNER = {
     "vllm": VLLM,
@@ -69,6 +71,8 @@ def compose(
         path, body = "completions", body | _plain(request, context)
     else:
         path, body = "chat/completions", body | _chat(request, dialect)
+    if sampling.stop:
+        body |= dialect.naming_stops
     if request.seed is not None:
         body["seed"] = request.seed
     if sampling.regex and dialect.constraint:

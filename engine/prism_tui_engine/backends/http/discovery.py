@@ -6,9 +6,9 @@ from typing import NamedTuple
 import msgspec
 from msgspec import Struct
 
-from prism_tui_engine.backends.http.client import Client, Refusal
+from prism_tui_engine.backends.http.client import Client, HttpError
 from prism_tui_engine.backends.http.dialects import BY_OWNER, GENERIC, LLAMA_CPP, Dialect
-from prism_tui_engine.calls import Notify, ServerTrouble
+from prism_tui_engine.core.calls import BackendError, Notify
 from prism_tui_storage.errors import unknown
 
 _SECONDS = 15.0
@@ -47,7 +47,7 @@ class _Properties(Struct):
 
 
 async def discover(client: Client, model: str, notify: Notify) -> Served:
-    """Raises BadInput if the server lacks the model, and ServerTrouble if it does not say."""
+    """Raises BadInput if the server lacks the model, and BackendError if it does not say."""
     models = await list_models(client)
     if not models:
         return Served(GENERIC)
@@ -57,9 +57,9 @@ async def discover(client: Client, model: str, notify: Notify) -> Served:
         notify(f"{client.url} serves {found.id!r}, which this experiment will record as {model!r}")
     if found is None:
         names = [each.id for each in models if each.id.isprintable()]
-        refusal = unknown("model", model, names)
-        refusal.args = (f"{client.url}: {refusal}",)
-        raise refusal
+        error = unknown("model", model, names)
+        error.args = (f"{client.url}: {error}",)
+        raise error
     dialect = BY_OWNER.get(found.owned_by or "", GENERIC)
     return await _llama_cpp(client) if dialect is LLAMA_CPP else Served(dialect, found.max_model_len)
 
@@ -74,14 +74,14 @@ async def list_models(client: Client) -> list[_Model]:
             return msgspec.convert(listing if isinstance(listing, dict) else {"data": listing}, _Listing).data
         except msgspec.ValidationError:
             continue
-        except Refusal as refusal:
-            if refusal.status not in _NO_ROUTE:
+        except HttpError as error:
+            if error.status not in _NO_ROUTE:
                 raise
     for client.url in candidates:
         if await _has_chat_route(client):
             return []
     client.url = given
-    raise ServerTrouble(
+    raise BackendError(
         f"{given} is not an OpenAI-compatible server: it has neither /models nor /chat/completions",
         retry=False,
     )
@@ -90,16 +90,16 @@ async def list_models(client: Client) -> list[_Model]:
 async def _has_chat_route(client: Client) -> bool:
     try:
         await client.post("chat/completions", {"messages": []}, _SECONDS)  # no model can answer this
-    except Refusal as refusal:
-        if refusal.status in (401, 403):
+    except HttpError as error:
+        if error.status in (401, 403):
             raise
-        return refusal.status not in (*_NO_ROUTE, 501)
+        return error.status not in (*_NO_ROUTE, 501)
     return True
 
 
 async def _llama_cpp(client: Client) -> Served:
     try:
         properties = msgspec.convert(await client.get("/props", _SECONDS), _Properties)
-    except (ServerTrouble, msgspec.ValidationError):
+    except (BackendError, msgspec.ValidationError):
         return Served(LLAMA_CPP)
     return Served(LLAMA_CPP, properties.default_generation_settings.n_ctx, properties.total_slots)

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from prism_tui_engine.backends.http.gauges import combine
-from prism_tui_engine.calls import Backend, Reply, Request, ServerTrouble
+from prism_tui_engine.core.calls import Backend, BackendError, Reply, Request
 
 _REMEMBERED = 16384  # problems; more than can be open at once
 _PATIENCE = 3  # failures in a row, after which a replica rests
@@ -27,7 +27,7 @@ class _Replica:
         return self.failures >= _PATIENCE and (self.open > 0 or time.monotonic() < self.failed_at + _REST)
 
 
-class Pool:
+class ServerPool:
     """A problem stays with one replica, which has its prefixes cached, until a call fails there."""
 
     def __init__(self, backends: Sequence[Backend]) -> None:
@@ -45,8 +45,8 @@ class Pool:
         replica.open += 1
         try:
             reply = await replica.backend.complete(request)
-        except ServerTrouble as trouble:
-            if trouble.retry:
+        except BackendError as error:
+            if error.retry:
                 replica.failures += 1
                 replica.failed_at = time.monotonic()
                 if self._homes.get(request.problem) is replica:

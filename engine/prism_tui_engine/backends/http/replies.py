@@ -3,10 +3,10 @@
 from typing import Annotated, Any
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct
 
-from prism_tui_engine.calls import Reply, ServerTrouble
-from prism_tui_engine.reasoning import split_reasoning
+from prism_tui_engine.core.calls import BackendError, Reply
+from prism_tui_engine.core.replies import split_reasoning
 from prism_tui_storage.pieces import storable
 
 _Count = Annotated[int, Meta(ge=0, le=2**40)]
@@ -30,6 +30,12 @@ class _Choice(Struct):
     message: _Message | None = None
     text: str | None = None
     finish_reason: str | None = None
+    stop_reason: Any = UNSET  # vLLM's: the stop string, or else a token's id or null
+    matched_stop: Any = UNSET  # SGLang's, likewise
+
+
+class _Verbose(Struct):
+    stopping_word: Any = UNSET  # llama.cpp's
 
 
 class _Usage(Struct):
@@ -40,25 +46,32 @@ class _Usage(Struct):
 class _Completion(Struct):
     choices: Annotated[list[_Choice], Meta(min_length=1)]
     usage: _Usage | None = None
+    verbose: _Verbose = msgspec.field(default_factory=_Verbose, name="__verbose")
 
 
 def read_reply(body: Any, url: str) -> Reply:
     try:
         completion = msgspec.convert(body, _Completion)
     except (msgspec.ValidationError, RecursionError) as error:
-        raise ServerTrouble(f"{url} did not answer with a completion: {error}") from None
+        raise BackendError(f"{url} did not answer with a completion: {error}") from None
     choice, usage = completion.choices[0], completion.usage or _Usage()
     if choice.finish_reason in _BROKEN_OFF:
-        raise ServerTrouble(f"{url} broke the reply off ({choice.finish_reason})")
+        raise BackendError(f"{url} broke the reply off ({choice.finish_reason})")
     if choice.message is None and choice.text is None:
-        raise ServerTrouble(f"{url} answered with a completion that has no message")
+        raise BackendError(f"{url} answered with a completion that has no message")
     reasoning, content = _separate(choice.message or _Message(choice.text))
+    stops = [
+        s
+        for s in (choice.stop_reason, choice.matched_stop, completion.verbose.stopping_word)
+        if s is not UNSET
+    ]
     return Reply(
         content=storable(content),
         reasoning=storable(reasoning),
         finish_reason=storable(choice.finish_reason or "stop"),
         prompt_tokens=usage.prompt_tokens,
         completion_tokens=usage.completion_tokens,
+        stop_text=next((storable(stop) if isinstance(stop, str) else "" for stop in stops), None),
     )
 
 

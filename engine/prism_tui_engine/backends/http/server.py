@@ -5,12 +5,12 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from prism_tui_engine.backends.http.client import Client, Refusal
+from prism_tui_engine.backends.http.client import Client, HttpError
 from prism_tui_engine.backends.http.dialects import GENERIC, OPENAI, Body, compose, without_echo
 from prism_tui_engine.backends.http.discovery import Served, discover
 from prism_tui_engine.backends.http.gauges import read_metrics
 from prism_tui_engine.backends.http.replies import read_reply
-from prism_tui_engine.calls import OVERFLOW, Notify, Reply, Request, ServerTrouble
+from prism_tui_engine.core.calls import OVERFLOW, BackendError, Notify, Reply, Request
 from prism_tui_storage.errors import BadInput
 
 _GAUGE_SECONDS = 3.0
@@ -40,17 +40,17 @@ class Server:
         try:
             served = self.served or await self.discover()  # a replica that was down at the start
         except BadInput as error:
-            raise ServerTrouble(str(error)) from None
+            raise BackendError(str(error)) from None
         path, body = compose(request, served.dialect, served.context, plain=self._plain)
         try:
             reply = read_reply(await self.client.post(path, body), self.client.url)
-        except Refusal as refusal:
-            if rephrased := self._rephrase(request, body, served, refusal):
+        except HttpError as error:
+            if rephrased := self._rephrase(request, body, served, error):
                 return await self.complete(rephrased)
-            if refusal.overflow:
+            if error.overflow:
                 return Reply("", finish_reason=OVERFLOW)
-            if "Context size has been exceeded" in str(refusal):  # a cache that its slots share is full
-                raise ServerTrouble(f"{refusal}; give llama-server a larger -c, or pass it -np") from None
+            if "Context size has been exceeded" in str(error):  # a cache that its slots share is full
+                raise BackendError(f"{error}; give llama-server a larger -c, or pass it -np") from None
             raise
         if served.dialect.echoes:
             reply = replace(reply, content=without_echo(reply.content, body))
@@ -60,18 +60,18 @@ class Server:
                 self._notify(f"{self.client.url} ignored a constraint, so replies may be unreadable")
         return reply
 
-    def _rephrase(self, request: Request, body: Body, served: Served, refusal: Refusal) -> Request | None:
+    def _rephrase(self, request: Request, body: Body, served: Served, error: HttpError) -> Request | None:
         """Some refusals are of the wording alone. They cost no model time, and would only come again."""
         chat, limit = "messages" in body, body.get("max_tokens") or body.get("max_completion_tokens")
-        if refusal.overflow and _BLAMES_LIMIT.search(str(refusal)):
+        if error.overflow and _BLAMES_LIMIT.search(str(error)):
             # The prompt may fit, with less room after it than the limit. Then the context is the limit.
             smaller = None if chat else (limit or 0) // 2
             if limit and smaller != 0:
                 return replace(request, sampling=replace(request.sampling, max_tokens=smaller))
-        elif chat and _NO_TEMPLATE.search(str(refusal)):
+        elif chat and _NO_TEMPLATE.search(str(error)):
             self._plain = True
             return request
-        elif served.dialect.priority and "Priority scheduling is not enabled" in str(refusal):
+        elif served.dialect.priority and "Priority scheduling is not enabled" in str(error):
             self.served = served._replace(dialect=served.dialect._replace(priority=False))
             return request
         return None
@@ -83,6 +83,6 @@ class Server:
         if self._has_metrics:
             try:
                 known |= read_metrics(await self.client.get_text("/metrics", _GAUGE_SECONDS))
-            except ServerTrouble as trouble:
-                self._has_metrics = trouble.retry
+            except BackendError as error:
+                self._has_metrics = error.retry
         return known

@@ -8,8 +8,8 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from prism_tui_engine.backends.local.waiting import loaded
-from prism_tui_engine.calls import Backend, Need, Notify
-from prism_tui_engine.extras import require
+from prism_tui_engine.core.calls import Backend, Notify, RoleSpec
+from prism_tui_storage.errors import require
 
 if TYPE_CHECKING:
     from prism_tui_engine.backends.local.worker import Worker
@@ -24,24 +24,24 @@ def require_libraries(purpose: str) -> None:
 
 
 @asynccontextmanager
-async def connect(needs: Sequence[Need], notify: Notify) -> AsyncIterator[Mapping[Need, Backend]]:
+async def connect(specs: Sequence[RoleSpec], notify: Notify) -> AsyncIterator[Mapping[RoleSpec, Backend]]:
     """Load each model once, however many roles and runs need it."""
     require_libraries("a model with no server (--base-url)")
     async with AsyncExitStack() as stack:
         workers: dict[object, Worker] = {}
         backends = {}
-        for need in needs:
-            name = need.settings.model_for(need.role)
-            if (place := (name, need.settings.context_length)) not in workers:
-                workers[place] = await loaded(name, partial(_load, need), notify)
+        for spec in specs:
+            name = spec.settings.model_for(spec.role)
+            if (place := (name, spec.settings.context_length)) not in workers:
+                workers[place] = await loaded(name, partial(_load, spec), notify)
                 stack.push_async_callback(workers[place].close)
-            backends[need] = workers[place]
+            backends[spec] = workers[place]
         # The cache takes a part of the memory that is left once all the weights are in.
         await asyncio.gather(*(worker.start(sharing=len(workers)) for worker in workers.values()))
         yield backends
 
 
-def _load(need: Need) -> "Worker":
+def _load(spec: RoleSpec) -> "Worker":
     from prism_tui_engine.backends.local.worker import Worker
 
-    return Worker(need)
+    return Worker(spec)

@@ -8,7 +8,7 @@ import llguidance
 import llguidance.hf
 
 from prism_tui_engine.backends.plain import PLAIN_STOP, plain_prompt
-from prism_tui_engine.calls import Request
+from prism_tui_engine.core.calls import Request
 
 _THINK, _THOUGHT = "<think>", "</think>"
 _ANALYSIS, _FINAL = "<|channel|>analysis<|message|>", "<|channel|>final<|message|>"  # gpt-oss

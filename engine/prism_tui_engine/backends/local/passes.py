@@ -10,8 +10,8 @@ from torch import Tensor
 
 from prism_tui_engine.backends.local import attention
 from prism_tui_engine.backends.local.attention import KeyValues, Layout, Stretch
+from prism_tui_engine.backends.local.generation import Generation
 from prism_tui_engine.backends.local.prefixes import PrefixTree
-from prism_tui_engine.backends.local.rows import Row
 
 _STATE_NAMES = ("cache", "past_key_values", "cache_params")  # by model and version of transformers
 
@@ -23,9 +23,9 @@ class Passes(Protocol):
     @property
     def fullness(self) -> float: ...
 
-    def run(self, rows: Sequence[Row]) -> list[tuple[Row, Tensor]]: ...
+    def run(self, rows: Sequence[Generation]) -> list[tuple[Generation, Tensor]]: ...
 
-    def release(self, row: Row) -> None: ...
+    def release(self, row: Generation) -> None: ...
 
     def reset(self) -> None:
         """Forget everything, after a pass that failed half way."""
@@ -54,16 +54,16 @@ class SharedPasses:
     def reset(self) -> None:
         self._tree = PrefixTree(self.capacity)
         self._cache = KeyValues(self.capacity)
-        self._paths: dict[Row, list[int]] = {}
+        self._paths: dict[Generation, list[int]] = {}
 
     @property
     def fullness(self) -> float:
         return 1 - self._tree.room / self.capacity
 
-    def release(self, row: Row) -> None:
+    def release(self, row: Generation) -> None:
         self._tree.release(self._paths.pop(row, []))
 
-    def run(self, rows: Sequence[Row]) -> list[tuple[Row, Tensor]]:
+    def run(self, rows: Sequence[Generation]) -> list[tuple[Generation, Tensor]]:
         plan, ready = self._plan(rows)
         plan.sort(key=lambda entry: entry[0].tokens)  # so that neighbours in a tile share the most
         stretches = [Stretch(np.array(self._paths[row]), fresh) for row, fresh in plan]
@@ -74,9 +74,9 @@ class SharedPasses:
         logits = _forward(self._model, tokens, layout, [last[self._paths[row][-1]] for row in ready] or [0])
         return list(zip(ready, logits, strict=False))
 
-    def _plan(self, rows: Sequence[Row]) -> tuple[list[tuple[Row, int]], list[Row]]:
+    def _plan(self, rows: Sequence[Generation]) -> tuple[list[tuple[Generation, int]], list[Generation]]:
         """How many tokens each row computes, and which rows then have logits."""
-        plan: list[tuple[Row, int]] = []
+        plan: list[tuple[Generation, int]] = []
         ready, ends = [], set()
         budget = self._tokens_per_pass
         for rank, row in enumerate(rows):
@@ -97,7 +97,7 @@ class SharedPasses:
                 ready.append(row)
         return plan, ready
 
-    def _make_room(self, cells: int, less_urgent: Sequence[Row]) -> bool:
+    def _make_room(self, cells: int, less_urgent: Sequence[Generation]) -> bool:
         """A row that loses its cells keeps its tokens, and computes them again later."""
         for row in reversed(less_urgent):
             if self._tree.room >= cells:
@@ -119,14 +119,14 @@ class SinglePasses:
         self.reset()
 
     def reset(self) -> None:
-        self._row: Row | None = None
+        self._row: Generation | None = None
         self._state: dict[str, Any] = {}
 
-    def release(self, row: Row) -> None:
+    def release(self, row: Generation) -> None:
         if row is self._row:
             self.reset()
 
-    def run(self, rows: Sequence[Row]) -> list[tuple[Row, Tensor]]:
+    def run(self, rows: Sequence[Generation]) -> list[tuple[Generation, Tensor]]:
         row = self._row = self._row or rows[0]
         tokens = torch.tensor([row.tokens[-1:] if self._state else row.tokens], device=self._model.device)
         output = self._model(input_ids=tokens, use_cache=True, logits_to_keep=1, **self._state)

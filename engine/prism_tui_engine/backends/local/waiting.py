@@ -7,7 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import TypeVar
 
-from prism_tui_engine.calls import Notify
+from prism_tui_engine.core.calls import Notify
 
 T = TypeVar("T")
 _REMINDER_SECONDS = 20

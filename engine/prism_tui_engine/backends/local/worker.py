@@ -9,6 +9,7 @@ import torch
 from transformers import MODEL_FOR_MASKED_LM_MAPPING, AutoModelForCausalLM
 
 from prism_tui_engine.backends.local.chat import Chat
+from prism_tui_engine.backends.local.generation import Generation
 from prism_tui_engine.backends.local.loading import (
     choose_device,
     context_length,
@@ -18,9 +19,8 @@ from prism_tui_engine.backends.local.loading import (
 )
 from prism_tui_engine.backends.local.packing import pack_linear_layers
 from prism_tui_engine.backends.local.passes import Passes, SharedPasses, SinglePasses, switch_to_tiles
-from prism_tui_engine.backends.local.rows import Row
 from prism_tui_engine.backends.local.sampling import pick
-from prism_tui_engine.calls import Need, Reply, Request, ServerTrouble
+from prism_tui_engine.core.calls import BackendError, Reply, Request, RoleSpec
 from prism_tui_storage.errors import BadInput
 
 
@@ -28,8 +28,8 @@ from prism_tui_storage.errors import BadInput
 class _Call:
     request: Request
     future: asyncio.Future[Reply]
-    row: Row | None = None
-    outcome: Reply | ServerTrouble | None = None
+    row: Generation | None = None
+    outcome: Reply | BackendError | None = None
 
 
 class Worker:
@@ -37,8 +37,8 @@ class Worker:
 
     free = False  # a guess would slow the needed calls in its batch
 
-    def __init__(self, need: Need) -> None:
-        role, self._settings = need
+    def __init__(self, spec: RoleSpec) -> None:
+        role, self._settings = spec
         self._name = self._settings.model_for(role)
         device = choose_device(self._settings.device)
         tokenizer = load_tokenizer(self._name)
@@ -138,7 +138,7 @@ class Worker:
             else:
                 self._advance(rows[row], token)
 
-    def _next_tokens(self, rows: list[Row]) -> dict[Row, int | None]:
+    def _next_tokens(self, rows: list[Generation]) -> dict[Generation, int | None]:
         if not (ready := dict(self._passes.run(rows) if rows else ())):
             return {}
         allowed = torch.stack([row.constrain(logits) for row, logits in ready.items()])
@@ -147,7 +147,7 @@ class Worker:
     def _advance(self, call: _Call, token: int | None) -> None:
         """Open the call's row or add a token to it. What goes wrong here fails no other call."""
         try:
-            row = call.row = call.row or Row(call.request, self._chat, self._context)
+            row = call.row = call.row or Generation(call.request, self._chat, self._context)
             if token is not None:
                 row.add(token)
             if row.finish_reason:
@@ -157,7 +157,7 @@ class Worker:
         except Exception as error:
             call.outcome = self._trouble(error)
 
-    def _trouble(self, error: Exception) -> ServerTrouble:
+    def _trouble(self, error: Exception) -> BackendError:
         oom = isinstance(error, torch.OutOfMemoryError)
         cause = "it ran out of memory; lower --cache-gb or --batch-size" if oom else str(error) or repr(error)
-        return ServerTrouble(f"{self._name} could not answer: {cause}", retry=False)
+        return BackendError(f"{self._name} could not answer: {cause}", retry=False)

@@ -11,7 +11,7 @@ from prism_tui_engine.backends.keys import key_for
 from prism_tui_engine.backends.local import require_libraries
 from prism_tui_engine.backends.local.waiting import loaded
 from prism_tui_engine.backends.prm.pooling import ServedPrm
-from prism_tui_engine.calls import Backend, Need, Notify, Request, Sampling, ServerTrouble
+from prism_tui_engine.core.calls import Backend, BackendError, Notify, Request, RoleSpec, Sampling
 from prism_tui_engine.settings import Settings
 from prism_tui_storage.errors import BadInput
 from prism_tui_storage.pieces import Message
@@ -20,19 +20,19 @@ ROLE = "prm"
 
 
 @asynccontextmanager
-async def connect(needs: Sequence[Need], notify: Notify) -> AsyncIterator[Mapping[Need, Backend]]:
+async def connect(specs: Sequence[RoleSpec], notify: Notify) -> AsyncIterator[Mapping[RoleSpec, Backend]]:
     async with AsyncExitStack() as stack:
         opened: dict[object, Backend] = {}
         backends = {}
-        for need in needs:
-            settings = need.settings
+        for spec in specs:
+            settings = spec.settings
             place = (settings.prm_model, settings.family_of_prm(), settings.prm_base_url)
             if place not in opened:
                 try:
                     opened[place] = await _open(settings, stack, notify)
-                except ServerTrouble as trouble:
-                    raise BadInput(f"the PRM cannot be used: {trouble}") from None
-            backends[need] = opened[place]
+                except BackendError as error:
+                    raise BadInput(f"the PRM cannot be used: {error}") from None
+            backends[spec] = opened[place]
         yield backends
 
 
@@ -44,7 +44,10 @@ async def _open(settings: Settings, stack: AsyncExitStack, notify: Notify) -> Ba
         return await loaded(name, lambda: _in_process(settings, thread), notify)
     tokenizer = await loaded(f"the tokenizer of {name}", lambda: _tokenizer(settings), notify)
     session = await stack.enter_async_context(open_session())
-    clients = [Client(session, url, key_for(url, ROLE), settings.timeout) for url in settings.prm_base_url]
+    clients = [
+        Client(session, url, key_for(url, ROLE, settings.named_urls), settings.timeout)
+        for url in settings.prm_base_url
+    ]
     # One trial each, so that a server started the wrong way is found before any solution is paid for.
     trial = (Message("user", ("What is 1 + 2?",)), Message("assistant", ("1 + 2 = 3",)))
     for client in clients:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from prism_tui_engine.calls import Reply, Request, ServerTrouble
+from prism_tui_engine.core.calls import BackendError, Reply, Request
 
 _HERE = "\ue000"  # follows each character at which a step is scored, until the text is tokenised
 _QWEN_TAG = "<extra_0>"
@@ -29,7 +29,7 @@ def reply_of(logits: Sequence[Sequence[float]], encoded: Encoded) -> Reply:
     """The chance that each step is sound, as a JSON list. A row is one logit, or those of (wrong, sound)."""
     margins = [row[-1] - sum(row[:-1]) for row in logits if len(row) in (1, 2)]
     if len(margins) != len(encoded.positions) or not all(map(math.isfinite, margins)):
-        raise ServerTrouble(
+        raise BackendError(
             f"the PRM did not give one finite score for each of {len(encoded.positions)} steps; "
             "check --prm-family and how the model is served",
             retry=False,

@@ -11,7 +11,7 @@ from transformers import AutoModelForCausalLM, Qwen2Model, Qwen2PreTrainedModel
 
 from prism_tui_engine.backends.local.loading import choose_device, context_length, load_weights
 from prism_tui_engine.backends.prm.families import Encoded, encode, reply_of
-from prism_tui_engine.calls import OVERFLOW, Reply, Request, ServerTrouble
+from prism_tui_engine.core.calls import OVERFLOW, BackendError, Reply, Request
 from prism_tui_engine.settings import Settings
 
 
@@ -65,7 +65,7 @@ class InProcessPrm:
         try:
             return reply_of(self._logits(encoded).float().tolist(), encoded)
         except torch.OutOfMemoryError:
-            raise ServerTrouble(
+            raise BackendError(
                 f"the PRM ran out of memory on {len(encoded.tokens):,} tokens", retry=False
             ) from None
 

@@ -6,9 +6,9 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from prism_tui_engine.backends.http.client import Client, Refusal
+from prism_tui_engine.backends.http.client import Client, HttpError
 from prism_tui_engine.backends.prm.families import encode, reply_of
-from prism_tui_engine.calls import OVERFLOW, Reply, Request, ServerTrouble
+from prism_tui_engine.core.calls import OVERFLOW, BackendError, Reply, Request
 
 
 class _Pooled(Struct):
@@ -37,12 +37,12 @@ class ServedPrm:
         }
         try:
             (pooled,) = msgspec.convert(await client.post("/pooling", body), _Response).data
-        except Refusal as refusal:
-            if refusal.overflow:
+        except HttpError as error:
+            if error.overflow:
                 return Reply("", finish_reason=OVERFLOW, prompt_tokens=len(encoded.tokens))
             raise
         except msgspec.ValidationError as error:
-            raise ServerTrouble(f"{client.url} did not answer as a PRM: {error}", retry=False) from None
+            raise BackendError(f"{client.url} did not answer as a PRM: {error}", retry=False) from None
         rows = [row if isinstance(row, list) else [row] for row in pooled.data]
         if len(rows) == len(encoded.tokens):  # else the server has picked out the steps, as for Qwen
             rows = [rows[position] for position in encoded.positions]

@@ -7,13 +7,13 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from prism_tui_engine.backends.http.client import open_session
 from prism_tui_engine.backends.vllm.launch import Launch, plan
 from prism_tui_engine.backends.vllm.managed import Managed
-from prism_tui_engine.calls import Backend, Need, Notify
+from prism_tui_engine.core.calls import Backend, Notify, RoleSpec
 
 
 @asynccontextmanager
-async def connect(needs: Sequence[Need], notify: Notify) -> AsyncIterator[Mapping[Need, Backend]]:
-    launches = await asyncio.to_thread(plan, needs)
-    timeout = max(need.settings.timeout for need in needs)
+async def connect(specs: Sequence[RoleSpec], notify: Notify) -> AsyncIterator[Mapping[RoleSpec, Backend]]:
+    launches = await asyncio.to_thread(plan, specs)
+    timeout = max(spec.settings.timeout for spec in specs)
     servers: dict[Launch, Managed] = {}
     async with open_session() as session, AsyncExitStack() as stack:
         for launch in dict.fromkeys(launches.values()):
@@ -23,4 +23,4 @@ async def connect(needs: Sequence[Need], notify: Notify) -> AsyncIterator[Mappin
             servers[launch] = Managed(launch, session, timeout, notify)
             await stack.enter_async_context(servers[launch].running())
         await asyncio.gather(*(server.started() for server in servers.values()))
-        yield {need: servers[launch] for need, launch in launches.items()}
+        yield {spec: servers[launch] for spec, launch in launches.items()}

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from prism_tui_engine.backends.vllm.checkpoint import Checkpoint, inspect
 from prism_tui_engine.backends.vllm.machine import GIB, find_program, visible_gpus
 from prism_tui_engine.backends.vllm.placement import Share, place
-from prism_tui_engine.calls import Need
+from prism_tui_engine.core.calls import RoleSpec
 from prism_tui_engine.settings.models import ROLES
 from prism_tui_storage.errors import BadInput
 
@@ -48,33 +48,33 @@ class Launch(NamedTuple):
         return {**_DEFAULT_ENVIRONMENT, **os.environ, **own, **gpus}
 
 
-def plan(needs: Sequence[Need]) -> dict[Need, Launch]:
+def plan(specs: Sequence[RoleSpec]) -> dict[RoleSpec, Launch]:
     """Needs that have the same model, context and flags get the same launch."""
-    kinds = {need: _kind(need) for need in sorted(needs, key=lambda need: ROLES.index(need.role))}
-    first = {kind: next(need for need in kinds if kinds[need] == kind) for kind in kinds.values()}
-    programs = [_program(need) for need in first.values()]
-    checkpoints = [inspect(need.settings.model_for(need.role)) for need in first.values()]
-    given = _given(needs[0].settings.vllm_args)
+    kinds = {spec: _kind(spec) for spec in sorted(specs, key=lambda spec: ROLES.index(spec.role))}
+    first = {kind: next(spec for spec in kinds if kinds[spec] == kind) for kind in kinds.values()}
+    programs = [_program(spec) for spec in first.values()]
+    checkpoints = [inspect(spec.settings.model_for(spec.role)) for spec in first.values()]
+    given = _given(specs[0].settings.vllm_args)
     shares = place(checkpoints, visible_gpus(), given.tensor_parallel_size)
     launches = dict(zip(first, map(_launch, first.values(), programs, checkpoints, shares), strict=True))
-    return {need: launches[kinds[need]] for need in needs}
+    return {spec: launches[kinds[spec]] for spec in specs}
 
 
-def _kind(need: Need) -> tuple[object, ...]:
-    settings = need.settings
-    return settings.model_for(need.role), settings.context_length, settings.vllm, settings.vllm_args
+def _kind(spec: RoleSpec) -> tuple[object, ...]:
+    settings = spec.settings
+    return settings.model_for(spec.role), settings.context_length, settings.vllm, settings.vllm_args
 
 
-def _program(need: Need) -> Path:
-    if program := find_program(need.settings.vllm):
+def _program(spec: RoleSpec) -> Path:
+    if program := find_program(spec.settings.vllm):
         return program
     raise BadInput(
         "vLLM was not found: install prism-tui's [vllm] extra, or name its environment with --vllm"
     )
 
 
-def _launch(need: Need, program: Path, checkpoint: Checkpoint, share: Share) -> Launch:
-    role, settings = need
+def _launch(spec: RoleSpec, program: Path, checkpoint: Checkpoint, share: Share) -> Launch:
+    role, settings = spec
     extra, given = shlex.split(settings.vllm_args), _given(settings.vllm_args)
     if not extra and not share.holds(checkpoint):  # a flag may quantize the model or offload it
         cards = ", ".join(f"{(gpu.free or 0) / GIB:.0f} GiB" for gpu in share.gpus)

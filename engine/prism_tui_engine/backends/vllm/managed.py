@@ -8,13 +8,13 @@ from statistics import fmean
 
 import aiohttp
 
-from prism_tui_engine.backends.http.client import Client, Refusal
+from prism_tui_engine.backends.http.client import Client, HttpError
 from prism_tui_engine.backends.http.server import Server
 from prism_tui_engine.backends.vllm.advice import FETCHING, stage_of
 from prism_tui_engine.backends.vllm.launch import Launch
 from prism_tui_engine.backends.vllm.machine import visible_gpus
 from prism_tui_engine.backends.vllm.process import Process
-from prism_tui_engine.calls import Notify, Reply, Request, ServerTrouble
+from prism_tui_engine.core.calls import BackendError, Notify, Reply, Request
 from prism_tui_storage.errors import BadInput
 
 _POLL = 0.25
@@ -44,10 +44,10 @@ class Managed:
         while not self._settled.is_set():
             await self._settled.wait()
         if self._server is None:
-            raise ServerTrouble(self._failure, retry=False)
+            raise BackendError(self._failure, retry=False)
         try:
             reply = await self._server.complete(request)
-        except ServerTrouble:
+        except BackendError:
             self._suspect.set()
             raise
         self._restarts = 0
@@ -120,7 +120,7 @@ class Managed:
         self._notify(f"starting vLLM with {model}{where} (log: {process.log})")
         began = heard = told = time.monotonic()
         while process.alive:
-            with suppress(ServerTrouble):
+            with suppress(BackendError):
                 await server.client.get_text("/health", _POLL * 8)
                 context, took = (await server.discover()).context, time.monotonic() - began
                 self._notify(f"vLLM is ready after {took:.0f} s: {model}, with a context of {context} tokens")
@@ -141,9 +141,9 @@ class Managed:
         while process.alive and unanswered < _UNANSWERED_CHECKS:
             try:
                 await client.get_text("/health", _HEALTH_SECONDS)
-            except Refusal:  # the engine is dead, and only its front end lives
+            except HttpError:  # the engine is dead, and only its front end lives
                 return
-            except ServerTrouble:
+            except BackendError:
                 unanswered += 1
             else:
                 unanswered = 0

@@ -1,11 +1,8 @@
-from contextlib import contextmanager
-
 import pytest
 from aiohttp import web
 
-from prism_tui_engine.backends.chat import connect
-from prism_tui_engine.backends.keys import NAMED_URLS
-from prism_tui_engine.calls import Need, ServerTrouble
+from prism_tui_engine.backends.connect import connect
+from prism_tui_engine.core.calls import BackendError, RoleSpec
 from prism_tui_engine.settings import Settings
 from prism_tui_storage.errors import BadInput
 from tests.support.scripted_server import ask, backend_at, completion, error, scripted
@@ -18,13 +15,6 @@ def key(monkeypatch):
     for name in ("PRISM_API_KEY", "OPENAI_BASE_URL"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
-
-
-@contextmanager
-def naming(*urls):
-    token = NAMED_URLS.set(frozenset(urls))
-    yield
-    NAMED_URLS.reset(token)
 
 
 async def refusal(*urls, **settings):
@@ -51,9 +41,8 @@ async def test_an_unknown_model_is_refused_before_any_call():
 async def test_an_address_may_lack_its_v1(ending):
     async with scripted() as server:
         url = server.url.removesuffix("/v1") + ending
-        with naming(url):
-            async with backend_at(url) as backend:
-                assert (await backend.complete(ask())).content == "4"
+        async with backend_at(url, named_urls=frozenset([url])) as backend:
+            assert (await backend.complete(ask())).content == "4"
     assert set(server.keys) == {f"Bearer {KEY}"}
 
 
@@ -82,8 +71,7 @@ async def test_a_loading_server_is_waited_for():
 async def test_a_stored_address_gets_no_key_and_the_401_says_why():
     async with scripted() as server:
         server.pages["/v1/models"] = error(401, "no key")
-        with naming(server.url.replace("/v1", "/other/v1")):
-            message = await refusal(server.url)
+        message = await refusal(server.url, named_urls=frozenset([server.url.replace("/v1", "/other/v1")]))
     assert server.keys == [None]
     assert f"name it with --base-url {server.url}" in message
 
@@ -102,8 +90,8 @@ async def test_the_environment_can_name_an_address_and_give_a_role_its_own_key(m
 async def test_a_key_that_the_server_repeats_is_not_shown(status):
     async with scripted() as server:
         server.answers.append(error(status, f"bad key {KEY}"))
-        with naming(server.url), pytest.raises(ServerTrouble) as caught:
-            async with backend_at(server.url) as backend:
+        with pytest.raises(BackendError) as caught:
+            async with backend_at(server.url, named_urls=frozenset([server.url])) as backend:
                 await backend.complete(ask())
     assert KEY[:8] not in str(caught.value) and str(status) in str(caught.value)
 
@@ -120,7 +108,7 @@ async def test_a_malformed_address_is_refused_without_repeating_a_secret(form):
 async def test_a_role_can_have_its_own_server():
     async with scripted() as common, scripted() as own:
         settings = Settings(model="m", base_url=(common.url,), verifier_base_url=(own.url,))
-        needs = [Need(role, settings) for role in ("generator", "iterator", "verifier")]
+        needs = [RoleSpec(role, settings) for role in ("generator", "iterator", "verifier")]
         async with connect(needs, print) as backends:
             assert backends[needs[0]] is backends[needs[1]] and backends[needs[0]].free
             await backends[needs[2]].complete(ask())
@@ -144,6 +132,5 @@ async def test_llama_cpp_tells_its_capacity_and_is_not_asked_twice_for_metrics_i
 async def test_a_key_inside_a_reply_is_not_kept():
     async with scripted() as server:
         server.answers.append(completion(f"you sent {KEY}"))
-        with naming(server.url):
-            async with backend_at(server.url) as backend:
-                assert (await backend.complete(ask())).content == "you sent [key]"
+        async with backend_at(server.url, named_urls=frozenset([server.url])) as backend:
+            assert (await backend.complete(ask())).content == "you sent [key]"

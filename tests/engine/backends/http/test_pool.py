@@ -4,7 +4,7 @@ import pytest
 from yarl import URL
 
 from prism_tui_engine.backends.http import pool
-from prism_tui_engine.calls import ServerTrouble
+from prism_tui_engine.core.calls import BackendError
 from tests.support.scripted_server import ask, backend_at, error, scripted
 
 
@@ -16,7 +16,7 @@ async def attempts(backend, problem):
     for attempt in range(1, 10):
         try:
             await backend.complete(ask(problem=problem))
-        except ServerTrouble:
+        except BackendError:
             continue
         return attempt
     pytest.fail("no attempt succeeded")

@@ -4,7 +4,7 @@ import pytest
 from aiohttp import web
 
 from prism_tui_engine.backends.http.client import MAX_REPLY_BYTES
-from prism_tui_engine.calls import OVERFLOW, ServerTrouble
+from prism_tui_engine.core.calls import OVERFLOW, BackendError
 from tests.support.scripted_server import ask, backend_at, completion, error, scripted
 
 HARMONY = "<|channel|>analysis<|message|>hm<|end|><|start|>assistant<|channel|>final<|message|>4"
@@ -93,7 +93,7 @@ async def drop(request):
     ],
 )
 async def test_trouble_is_never_a_reply(answer, retry, words):
-    with pytest.raises(ServerTrouble) as caught:
+    with pytest.raises(BackendError) as caught:
         await reply_to(answer())
     assert words in str(caught.value)
     assert caught.value.retry is retry
@@ -101,7 +101,7 @@ async def test_trouble_is_never_a_reply(answer, retry, words):
 
 @pytest.mark.parametrize(("header", "wait"), [("2", 2.0), ("99999", 600.0), ("nan", 0.0)])
 async def test_the_servers_wait_is_passed_on(header, wait):
-    with pytest.raises(ServerTrouble) as caught:
+    with pytest.raises(BackendError) as caught:
         await reply_to(error(429, "slow down", {"Retry-After": header}))
     assert (caught.value.retry, caught.value.wait) == (True, wait)
 
@@ -117,6 +117,6 @@ async def test_a_hang_times_out_and_frees_the_server():
 
     async with scripted() as server, backend_at(server.url, timeout=0.2) as backend:
         server.answers.append(hang)
-        with pytest.raises(ServerTrouble, match=r"no reply within 0\.2 s"):
+        with pytest.raises(BackendError, match=r"no reply within 0\.2 s"):
             await backend.complete(ask())
         await asyncio.wait_for(left.wait(), 20)

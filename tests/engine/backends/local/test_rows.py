@@ -7,7 +7,7 @@ import torch
 from transformers import GenerationConfig
 
 from prism_tui_engine.backends.local.chat import Chat
-from prism_tui_engine.backends.local.rows import Row
+from prism_tui_engine.backends.local.generation import Generation
 from prism_tui_engine.backends.local.sampling import Draw, pick
 from tests.engine.backends.local.test_worker import ask
 from tests.support.tiny_models import TEMPLATE, byte_tokenizer
@@ -19,7 +19,7 @@ CHANNELS = byte_tokenizer(special=["<|channel|>", "<|message|>", "<|start|>"])
 
 def reply(tokenizer, script, **options):
     """The model prefers the script's next token, and otherwise the end."""
-    row = Row(ask("x", max_tokens=99, **options), Chat(tokenizer, GenerationConfig()), 400)
+    row = Generation(ask("x", max_tokens=99, **options), Chat(tokenizer, GenerationConfig()), 400)
     wanted = iter(tokenizer.encode(script))
     while not row.finish_reason:
         logits = torch.zeros(len(tokenizer))

@@ -10,7 +10,7 @@ import torch
 from prism_tui_engine.backends import local
 from prism_tui_engine.backends.local import worker
 from prism_tui_engine.backends.local.passes import SharedPasses, SinglePasses
-from prism_tui_engine.calls import CUT_OFF, OVERFLOW, Need, Request, Sampling, ServerTrouble
+from prism_tui_engine.core.calls import CUT_OFF, OVERFLOW, BackendError, Request, RoleSpec, Sampling
 from prism_tui_engine.settings import Settings
 from prism_tui_storage.errors import BadInput
 from prism_tui_storage.pieces import Message
@@ -40,7 +40,7 @@ def llama(tmp_path_factory):
 
 @asynccontextmanager
 async def serve(folder, **settings):
-    need = Need("generator", Settings(model=str(folder), device="cpu", **settings))
+    need = RoleSpec("generator", Settings(model=str(folder), device="cpu", **settings))
     async with local.connect([need], lambda _: None) as backends:
         yield backends[need]
 
@@ -124,7 +124,7 @@ async def test_a_regex_binds_the_reply_and_a_bad_one_fails_only_its_call(llama):
         bad, *good = await asyncio.gather(
             *map(backend.complete, [ask("x", regex="("), *requests]), return_exceptions=True
         )
-    assert isinstance(bad, ServerTrouble) and not bad.retry and "constraint" in str(bad)
+    assert isinstance(bad, BackendError) and not bad.retry and "constraint" in str(bad)
     assert all(re.fullmatch(regex, reply.content) and reply.finish_reason == "stop" for reply in good)
 
 
@@ -160,7 +160,7 @@ async def test_the_context_cuts_a_reply_off_and_an_overlong_prompt_overflows(lla
 
 async def test_a_cache_that_is_too_small_is_trouble_and_never_a_result(llama):
     async with serve(llama, cache_gb=30 * 256 / 2**30) as backend:
-        with pytest.raises(ServerTrouble, match="30 tokens; raise --cache-gb"):
+        with pytest.raises(BackendError, match="30 tokens; raise --cache-gb"):
             await backend.complete(ask("x", regex="a{99}", max_tokens=None))
 
 
@@ -184,14 +184,14 @@ async def test_a_failed_pass_is_trouble_and_the_next_call_is_sound(llama):
     async with serve(llama) as backend:
         expected = await backend.complete(ask("x"))
         hook = backend._model.model.layers[1].register_forward_pre_hook(fail)
-        with pytest.raises(ServerTrouble, match="out of memory"):
+        with pytest.raises(BackendError, match="out of memory"):
             await backend.complete(ask("y"))
         hook.remove()
         assert await backend.complete(ask("x")) == expected
 
 
 async def test_roles_with_one_model_share_it(llama):
-    needs = [Need(role, Settings(model=str(llama))) for role in ("generator", "verifier")]
+    needs = [RoleSpec(role, Settings(model=str(llama))) for role in ("generator", "verifier")]
     async with local.connect(needs, lambda _: None) as backends:
         assert backends[needs[0]] is backends[needs[1]]
 
@@ -201,7 +201,9 @@ async def test_a_folder_without_a_model_and_a_missing_device_are_bad_input(tmp_p
         async with serve(tmp_path):
             pass
     with pytest.raises(BadInput, match="no device 'cuda:99'"):
-        async with local.connect([Need("generator", Settings(model=str(llama), device="cuda:99"))], print):
+        async with local.connect(
+            [RoleSpec("generator", Settings(model=str(llama), device="cuda:99"))], print
+        ):
             pass
 
 

@@ -7,14 +7,14 @@ from aiohttp.test_utils import RawTestServer
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from prism_tui_engine.backends.chat import family_of
+from prism_tui_engine.backends.connect import family_of
 from prism_tui_engine.backends.vllm.checkpoint import Checkpoint
 from prism_tui_engine.backends.vllm.launch import plan
 from prism_tui_engine.backends.vllm.machine import GIB, Gpu, visible_gpus
 from prism_tui_engine.backends.vllm.placement import place
-from prism_tui_engine.calls import Need
+from prism_tui_engine.core.calls import RoleSpec
 from prism_tui_engine.settings import Settings
-from prism_tui_engine.settings.servers import ServerSettings
+from prism_tui_engine.settings.serving import ServerSettings
 from prism_tui_storage.errors import BadInput
 from tests.support.fake_vllm import install, starts, write_model
 
@@ -23,7 +23,7 @@ HYBRID = "{%- if enable_thinking is defined and enable_thinking is false %}"
 
 
 def launches(roles=("generator",), **options):
-    needs = [Need(role, Settings(**options)) for role in roles]
+    needs = [RoleSpec(role, Settings(**options)) for role in roles]
     return list(plan(needs).values())
 
 
@@ -139,7 +139,7 @@ def test_flags_that_hold_secrets_or_move_the_server_are_refused(extra):
 
 def test_vllm_is_chosen_where_there_is_no_server_and_a_gpu(home):
     def family(**options):
-        return family_of(Need("generator", Settings(model="m", **options)))
+        return family_of(RoleSpec("generator", Settings(model="m", **options)))
 
     assert family() == "vllm"
     assert family(base_url=("http://localhost:8000/v1",)) == "server"

@@ -8,9 +8,9 @@ import time
 import psutil
 import pytest
 
-from prism_tui_engine.backends.chat import connect
+from prism_tui_engine.backends.connect import connect
 from prism_tui_engine.backends.vllm.advice import advise
-from prism_tui_engine.calls import Need, ServerTrouble
+from prism_tui_engine.core.calls import BackendError, RoleSpec
 from prism_tui_engine.settings import Settings
 from prism_tui_storage.errors import BadInput
 from tests.support.fake_vllm import install, starts, write_model
@@ -53,7 +53,7 @@ async def retried(backend):
     for _ in range(100):
         try:
             return await backend.complete(ask())
-        except ServerTrouble as trouble:
+        except BackendError as trouble:
             if not trouble.retry:
                 raise
             await asyncio.sleep(0.2)
@@ -75,7 +75,7 @@ async def test_a_server_is_started_used_and_ended(home, model, tmp_path):
 
 async def test_each_model_has_its_own_server(home, model):
     settings = Settings(model=model, verifier_model=write_model(home / "judge"))
-    needs = [Need(role, settings) for role in ("generator", "iterator", "verifier")]
+    needs = [RoleSpec(role, settings) for role in ("generator", "iterator", "verifier")]
     async with connect(needs, print) as backends:
         replies = [(await backends[need].complete(ask())).content for need in needs]
     assert [reply.rpartition("/")[2] for reply in replies] == ["model", "model", "judge"]
@@ -123,7 +123,7 @@ async def test_a_server_that_cannot_come_back_ends_the_calls(home, model):
     async with backend_at(model=model) as backend:
         (home / "fail").write_text("RuntimeError: the GPU has fallen off the bus")
         (home / "sick").touch()
-        with pytest.raises(ServerTrouble, match=r"keeps dying.*fallen off the bus"):
+        with pytest.raises(BackendError, match=r"keeps dying.*fallen off the bus"):
             await retried(backend)
     assert len(starts(home)) == 4 and living(home) == []
 

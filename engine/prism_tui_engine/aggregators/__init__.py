@@ -1,1 +1,0 @@
-"""Ways to pick one answer from a population."""

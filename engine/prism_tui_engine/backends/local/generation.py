@@ -1,0 +1,74 @@
+"""One call while it is being decoded."""
+
+import random
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from prism_tui_engine.backends.local.chat import Chat
+from prism_tui_engine.backends.local.sampling import Draw
+from prism_tui_engine.core.calls import CUT_OFF, OVERFLOW, Reply, Request
+from prism_tui_engine.core.replies import split_reasoning
+
+
+class Generation:
+    def __init__(self, request: Request, chat: Chat, context: int) -> None:
+        self._sampling, self._chat = request.sampling, chat
+        self._continues = request.messages[-1].role == "assistant"
+        self._stops = chat.stops(request)
+        self._draws = random.Random(request.seed)
+        self.tokens, self._began_reasoning = chat.prompt(request)
+        self._reasoning = self._began_reasoning
+        self._start = self._visible = len(self.tokens)
+        self._limit = min(context, self._start + (self._sampling.max_tokens or context))
+        self._matcher = chat.matcher(self._sampling.regex) if self._sampling.regex else None
+        self.finish_reason = OVERFLOW if self._start >= context else None
+
+    def draw(self) -> Draw:
+        return Draw(self._sampling.temperature, self._sampling.top_p, self._draws.random())
+
+    def add(self, token: int) -> None:
+        """This sets `finish_reason` if the token is the last."""
+        opens = token == self._chat.opening and len(self.tokens) == self._start
+        self.tokens.append(token)
+        if token in self._chat.ends:
+            self.finish_reason = "stop"
+        elif self._reasoning or opens:
+            self._reasoning = self._chat.closing not in self._tail(self._start, self._chat.closing)
+            self._visible = len(self.tokens)
+        elif self._completes_constraint(token) or any(
+            stop in self._tail(self._visible, stop) for stop in self._stops
+        ):
+            self.finish_reason = "stop"
+        if not self.finish_reason and len(self.tokens) >= self._limit:
+            self.finish_reason = CUT_OFF
+
+    def reply(self) -> Reply:
+        assert self.finish_reason
+        before = self.tokens[: self._start][-4:] if self._continues else []
+        text = self._chat.tagged(self._chat.text(self.tokens[self._start :], before), self._began_reasoning)
+        reasoning, content = split_reasoning(text)
+        end, stop = min(((content.find(s), s) for s in self._stops if s in content), default=(None, ""))
+        written = len(self.tokens) - self._start
+        return Reply(content[:end], reasoning, self.finish_reason, self._start, written, stop_text=stop)
+
+    def _tail(self, floor: int, sought: str) -> str:
+        """Enough of the latest text to hold `sought`, since a token has at least one byte."""
+        return self._chat.text(self.tokens[max(floor, len(self.tokens) - len(sought.encode()) - 1) :])
+
+    def constrain(self, logits: Tensor) -> Tensor:
+        if self._matcher is None or self._reasoning:
+            return logits
+        bits = np.frombuffer(self._matcher.compute_bitmask(), dtype=np.uint8)
+        allowed = np.unpackbits(bits, count=len(logits), bitorder="little").astype(bool)
+        if self._chat.opening is not None and len(self.tokens) == self._start and not self._continues:
+            allowed[self._chat.opening] = True  # the constraint binds only the visible reply
+        return logits.masked_fill(torch.from_numpy(~allowed).to(logits.device), -torch.inf)
+
+    def _completes_constraint(self, token: int) -> bool:
+        if self._matcher is None:
+            return False
+        if not self._matcher.consume_token(token):
+            raise ValueError(f"the constraint failed: {self._matcher.get_error()}")
+        return self._matcher.is_stopped()

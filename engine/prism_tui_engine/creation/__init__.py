@@ -1,1 +1,0 @@
-"""Ways to make the initial population."""

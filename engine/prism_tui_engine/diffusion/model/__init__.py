@@ -1,0 +1,1 @@
+"""Masked diffusion models and their scorers, in torch."""

@@ -1,1 +1,0 @@
-"""The paper's whole study, on a model and a task small enough for a CPU."""

@@ -1,0 +1,1 @@
+"""Training scorers, and the tiny denoiser of the study."""

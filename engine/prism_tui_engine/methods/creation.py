@@ -1,0 +1,111 @@
+"""Ways to make the initial population: sampling, verbalized sampling (Zhang et al., 2025) and import."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import pairwise
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from prism_tui_engine.core.particles import Particle, Population, Position, Trace
+from prism_tui_engine.core.registry import creation
+from prism_tui_engine.core.search import Search
+from prism_tui_engine.core.tasks import shared
+from prism_tui_engine.core.templates import Messages
+from prism_tui_engine.problems.columns import Columns
+from prism_tui_engine.problems.populations import Solution, read_populations
+from prism_tui_engine.problems.problem import Problem
+from prism_tui_engine.settings import Settings
+from prism_tui_storage.errors import BadInput
+from prism_tui_storage.pieces import SharedText
+
+
+def solve(search: Search) -> Messages:
+    return search.prompt("solve")
+
+
+@creation("sample")
+async def sample(search: Search, size: int) -> Population:
+    return await search.populate(search.propose(Position(0, slot, "sample"), solve) for slot in range(size))
+
+
+_TAG = re.compile(r"<(/?)solution(?:\s[^<>]{0,200})?>", re.IGNORECASE)
+
+
+def solutions_in(reply: str) -> list[str]:
+    """Only those whose tag is closed, so that one which was cut off is never taken for whole."""
+    pairs = pairwise(_TAG.finditer(reply))
+    texts = (reply[a.end() : b.start()].strip() for a, b in pairs if not a[1] and b[1])
+    return [text for text in texts if text]
+
+
+@creation("verbalized")
+async def verbalized(search: Search, size: int) -> Population:
+    """A slot that its reply leaves empty gets an ordinary sample."""
+    each = search.settings.verbalized_count
+    firsts = range(0, size, each)
+    replies = [shared(_ask(search, first, min(each, size - first))) for first in firsts]
+
+    async def member(slot: int) -> Particle:
+        at, traces = Position(0, slot, "sample"), await replies[slot // each]
+        if slot % each < len(traces):
+            return await search.particle(at, traces[slot % each])
+        return await search.propose(at, solve)
+
+    return await search.populate(map(member, range(size)))
+
+
+async def _ask(search: Search, first_slot: int, count: int) -> list[Trace]:
+    at, limit = Position(0, first_slot, "verbalize"), search.settings.max_tokens
+    messages = search.prompt("verbalized", count=SharedText(count))
+    call = await search.ask(at, "generator", messages, max_tokens=limit and limit * count, stop=())
+    texts = solutions_in(call.reply.content)
+    search.record.reading(at, call, kind="" if len(texts) >= count else "too-few")
+    return [replace(search.trace(text), call=call.id) for text in texts[:count]]
+
+
+Index = dict[str, dict[str, tuple[Solution, ...]]]  # by question, then by name: a question may repeat
+
+
+@creation("import")
+async def imported(search: Search, size: int) -> Population:
+    """Each repeat takes the next N solutions, and starts over when they run out. Scores are made anew."""
+    solutions, block = _solutions(search.settings, search.problem, search.question), search.settings.particles
+    first = search.repeat % (len(solutions) // block) * block
+    traces = (_trace(search, solution) for solution in solutions[first : first + size])
+    return await search.populate(
+        search.particle(Position(0, slot, "sample"), trace) for slot, trace in enumerate(traces)
+    )
+
+
+def imported_solutions(settings: Settings, problems: Sequence[Problem]) -> list[tuple[Solution, ...]]:
+    """Each problem's, or BadInput: for checking before anything is paid for, and for a resume's digest."""
+    _index.cache_clear()
+    return [_solutions(settings, problem.name, problem.question) for problem in problems]
+
+
+def _trace(search: Search, solution: Solution) -> Trace:
+    trace = search.trace(solution.text)
+    return trace if solution.answer is None else replace(trace, answer=solution.answer or None)
+
+
+def _solutions(settings: Settings, name: str, question: str) -> tuple[Solution, ...]:
+    source = settings.population or settings.dataset
+    if not (by_name := _index(source, None if settings.population else Columns.of(settings)).get(question)):
+        raise BadInput(f"{source} has no row with the text of problem {name}: {question[:60]!r}")
+    solutions = by_name.get(name) or next(iter(by_name.values()))
+    if len(solutions) < settings.particles:
+        raise BadInput(
+            f"{source} has {len(solutions)} solutions for problem {name}, and --particles is "
+            f"{settings.particles}; lower it"
+        )
+    return solutions
+
+
+@lru_cache(maxsize=8)
+def _index(source: str, columns: Columns | None) -> Index:
+    index: Index = {}
+    for each in read_populations(Path(source).expanduser(), columns):
+        index.setdefault(each.problem.question, {})[each.problem.name] = each.solutions
+    return index

@@ -1,0 +1,1 @@
+"""From settings, config files, plugins or a stored experiment to a checked plan of runs."""

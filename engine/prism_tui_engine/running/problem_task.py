@@ -1,0 +1,135 @@
+"""All runs of one problem. They share a journal, and so their initial samples and verifications."""
+
+import asyncio
+import dataclasses
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+
+from msgspec.structs import replace
+
+from prism_tui_engine.answers.grader import Grader
+from prism_tui_engine.core.calls import BackendError, Call, Offline, Request, RoleSpec
+from prism_tui_engine.core.overrules import overrules_for, parse_overrule
+from prism_tui_engine.core.particles import Feedback
+from prism_tui_engine.core.randomness import KeyedRandom
+from prism_tui_engine.core.registry import CREATIONS, METHODS, VERIFIERS
+from prism_tui_engine.core.search import Search
+from prism_tui_engine.core.solving import answer, evolve, score_for_display
+from prism_tui_engine.core.tasks import cancel_all
+from prism_tui_engine.planning.plan import Plan, PlannedRun
+from prism_tui_engine.running.decisions import DecisionRecorder, TraceStore
+from prism_tui_engine.running.grading import equivalence_for
+from prism_tui_engine.running.journal import Journal, Route
+from prism_tui_engine.scheduling.look_ahead import LookAhead
+from prism_tui_engine.scheduling.prediction import CallPredictor
+from prism_tui_storage.errors import BadInput
+from prism_tui_storage.history import History
+from prism_tui_storage.pieces import storable
+from prism_tui_storage.texts import Sink
+
+
+@dataclasses.dataclass
+class RunContext:
+    """What all problems share."""
+
+    plan: Plan
+    sink: Sink
+    grader: Grader
+    old_readings: bool = False  # whether the file was begun in an earlier format
+    routes: Mapping[RoleSpec, Route] | None = None  # None when offline
+    look_ahead: LookAhead | None = None
+
+
+class ProblemTask:
+    def __init__(self, context: RunContext, index: int, on_miss: Callable[[], None] = lambda: None) -> None:
+        self._context, self._problem = context, context.plan.problems[index]
+        equivalence = equivalence_for(self._problem, context.plan.settings.run_code)
+        self._store = TraceStore(
+            index, context.sink, equivalence(index, self._problem, context.grader, context.sink)
+        )
+        self._verified: dict[Hashable, asyncio.Future[Feedback]] = {}
+        self.readings = self._store.equivalence.stored
+        if context.old_readings:
+            overruled = any(
+                parse_overrule(rule).problem == self._problem.name for rule in context.plan.settings.overrule
+            )
+            self.readings.load(context.sink, index, self._store.texts.stored, overruled=overruled)
+        self.journal = Journal(index, context.sink, self._store.texts, on_miss)
+        self.histories: dict[int, History] = {}  # by run
+        self.trouble: str | None = None
+
+    @property
+    def done(self) -> float:
+        """A rough share, for the progress bar."""
+        runs = self._context.plan.runs
+        shares = (len(h.tallies) / (runs[run - 1].settings.depth + 1) for run, h in self.histories.items())
+        return min(0.99, sum(shares) / len(runs))
+
+    async def run(self) -> None:
+        try:
+            async with asyncio.TaskGroup() as group:
+                for run in self._context.plan.runs:
+                    group.create_task(self._solve(run))
+        finally:
+            await cancel_all(self._verified.values())
+            await self.journal.close()
+
+    async def _call(self, run: PlannedRun, guess: bool, request: Request, position: int) -> Call:
+        routes = self._context.routes
+        route = None if routes is None else routes.get(RoleSpec(request.role, run.settings))
+        if routes is not None and route is None:
+            raise BadInput(f"{run.name} calls the role {request.role!r}, which is not among its `roles`")
+        return await self.journal.call(route, replace(request, guess=guess), position)
+
+    async def _solve(self, run: PlannedRun) -> None:
+        method, recorder, name = (
+            METHODS[run.method],
+            DecisionRecorder(self._store, run.number),
+            self._problem.name,
+        )
+        self.histories[run.number] = recorder.history
+        search = Search(
+            settings=run.settings,
+            question=self._problem.question,
+            problem=name,
+            repeat=run.repeat,
+            templates=self._context.plan.templates,
+            dice=KeyedRandom(run.settings.seed, run.repeat, name),
+            overrules=overrules_for(run.settings.overrule, run.number, name),
+            record=recorder,
+            call=partial(self._call, run, False),
+            extract=self._store.equivalence.extract,
+            create=CREATIONS[run.settings.creation],
+            verifier=VERIFIERS[run.settings.verifier],
+            scoring=method.traits.scored,
+            verified=self._verified,
+            given_steps=tuple(self._problem.details.get("steps", ())),
+        )
+        try:
+            with self._predicted(run, search, recorder) as search:
+                await evolve(search, method)
+            for name, picked in zip(run.aggregators, await answer(search, run.aggregators), strict=True):
+                await recorder.answer(name, *picked)
+            if run.settings.score_all:
+                await score_for_display(search)
+            recorder.phase("finished", search.iteration)
+        except (BackendError, Offline) as trouble:
+            self.trouble = storable(str(trouble)) or "waiting for calls that the journal does not hold"
+            recorder.phase("unfinished", search.iteration + 1, self.trouble)
+
+    @contextmanager
+    def _predicted(self, run: PlannedRun, search: Search, recorder: DecisionRecorder) -> Iterator[Search]:
+        look_ahead, method = self._context.look_ahead, METHODS[run.method]
+        if look_ahead is None or not method.look_ahead:
+            yield search
+            return
+        predictor = CallPredictor(
+            search, method, partial(self._call, run, True), recorder.groups.known, look_ahead.changed
+        )
+        look_ahead.searches[predictor] = lambda: self.journal.missed
+        try:
+            yield predictor.search
+        finally:
+            del look_ahead.searches[predictor]
+            predictor.close()

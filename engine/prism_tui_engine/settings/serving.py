@@ -1,0 +1,154 @@
+"""Settings of where models run, and how hard they are driven."""
+
+import shlex
+from dataclasses import dataclass
+from pathlib import PurePath
+from typing import Any, ClassVar, Literal
+from urllib.parse import urlsplit
+
+from prism_tui_engine.settings.declare import setting
+from prism_tui_engine.settings.models import ROLES
+from prism_tui_storage.errors import BadInput
+
+_ADDRESSES: dict[str, Any] = {"transport": True, "commas": True}
+_ENGINES_OWN = ("--host", "--port", "--uds", "--api-key", "--model", "--served-model-name")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ServerSettings:
+    title: ClassVar = "Servers"
+
+    base_url: tuple[str, ...] = setting(
+        (), "An OpenAI-compatible server. Several share the load.", **_ADDRESSES
+    )
+    generator_base_url: tuple[str, ...] = setting((), "The generator's own server.", **_ADDRESSES)
+    iterator_base_url: tuple[str, ...] = setting((), "The iterator's own server.", **_ADDRESSES)
+    verifier_base_url: tuple[str, ...] = setting((), "The verifier's own server.", **_ADDRESSES)
+    comparator_base_url: tuple[str, ...] = setting((), "The comparator's own server.", **_ADDRESSES)
+    aggregator_base_url: tuple[str, ...] = setting((), "The llm aggregator's own server.", **_ADDRESSES)
+    timeout: float = setting(1800.0, "Seconds before an attempt is given up.", low=0.01, transport=True)
+    backend: Literal["auto", "vllm", "local"] = setting(
+        "auto",
+        "What runs a model that has no server. auto is vLLM where it and a GPU are present, else local.",
+        transport=True,
+    )
+    vllm: str | None = setting(
+        None, "The vllm program, or the folder of the environment that holds it.", transport=True
+    )
+    vllm_args: str = setting("", "Further flags for vllm serve, as one quoted string.", transport=True)
+
+    def base_url_for(self, role: str) -> tuple[str, ...]:
+        return getattr(self, f"{role}_base_url", ()) or self.base_url
+
+    def check(self) -> None:
+        for role in ROLES:
+            for url in (*self.base_url, *self.base_url_for(role)):
+                check_url(url)
+        try:
+            flags = [word.partition("=")[0].replace("_", "-") for word in shlex.split(self.vllm_args)]
+        except ValueError as error:
+            raise BadInput(f"--vllm-args cannot be split into flags: {error}") from None
+        if "--hf-token" in flags:
+            raise BadInput("--vllm-args is stored with the experiment; put the token in HF_TOKEN")
+        for flag in _ENGINES_OWN:
+            if flag in flags:
+                raise BadInput(f"--vllm-args cannot hold {flag}, which is the engine's to choose")
+
+
+def check_url(url: str) -> None:
+    """Addresses are stored and shown, so one that could hold a secret is refused, and not repeated."""
+    if any(mark in url for mark in "@?#"):
+        raise BadInput(
+            "a server address cannot hold a user name, a password or a query, because it is stored with the "
+            "experiment; put the key in PRISM_API_KEY"
+        )
+    try:
+        parts = urlsplit(url)
+        sound = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        sound = False
+    if not sound or any(character.isspace() for character in url):
+        raise BadInput(f"{url!r} is not a server address; write it like http://localhost:8000/v1")
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunningSettings:
+    title: ClassVar = "Speed and savings"
+
+    concurrency: int | None = setting(
+        None,
+        "The limit on open calls. By default it starts at 256 and follows the server's capacity.",
+        low=1,
+        high=16384,
+        scope="experiment",
+        transport=True,
+    )
+    look_ahead: bool | None = setting(
+        None,
+        "Send likely calls early when the server has room. By default, only to servers on this machine.",
+        transport=True,
+    )
+    retries: int = setting(8, "Further attempts at a call after server trouble.", low=0, transport=True)
+    shared_disk: bool = setting(
+        False, "Other hosts will read the file although it is on a local disk.", transport=True
+    )
+    token_budget: int | None = setting(
+        None, "Stop iterating on a problem once a run is charged this many completion tokens for it.", low=1
+    )
+    stop_settled: float | None = setting(
+        None, "Stop iterating on a problem once one answer holds this share of the vote.", low=0.5, high=1
+    )
+
+
+# In this order, because Skywork's names mention Qwen too.
+_PRM_FAMILIES = {
+    "skywork": "skywork",
+    "shepherd": "shepherd",
+    "rlhflow": "rlhflow",
+    "llama3.1-8b-prm": "rlhflow",
+    "qwen2.5-math-prm": "qwen",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class LocalSettings:
+    title: ClassVar = "In-process models and trained PRMs"
+
+    device: str = setting("auto", "auto, cpu, mps, cuda or cuda:N.", transport=True)
+    batch_size: int | None = setting(
+        None, "Calls decoded together. By default 128 on CUDA, else 32.", low=1, high=4096, transport=True
+    )
+    cache_gb: float | None = setting(
+        None, "GiB for cached keys and values. By default, a part of what is free.", low=1e-6, transport=True
+    )
+    prm_model: str | None = setting(None, "The trained PRM behind --verifier prm: an id or a folder.")
+    prm_family: Literal["auto", "qwen", "skywork", "shepherd", "rlhflow"] = setting(
+        "auto", "How the PRM takes its input. auto goes by its name."
+    )
+    prm_base_url: tuple[str, ...] = setting(
+        (), "A vLLM pooling server for the PRM. By default it runs in process.", transport=True
+    )
+    prm_threshold: float = setting(0.5, "A step that the PRM scores below this is wrong.", low=0, high=1)
+    prm_score: Literal["labels", "last", "min", "mean", "product"] = setting(
+        "labels",
+        "A trace's score: the paper's, from labels cut at the threshold, or from the uncut step scores.",
+    )
+
+    def family_of_prm(self) -> str:
+        if not self.prm_model:
+            raise BadInput("--verifier prm needs --prm-model, such as Qwen/Qwen2.5-Math-PRM-7B")
+        if self.prm_family != "auto":
+            return self.prm_family
+        for clue, family in _PRM_FAMILIES.items():
+            if clue in PurePath(self.prm_model).name.lower():
+                return family
+        raise BadInput(
+            f"the name {self.prm_model!r} does not tell its family; "
+            "set --prm-family to qwen, skywork, shepherd or rlhflow"
+        )
+
+    def check(self) -> None:
+        for url in self.prm_base_url:
+            check_url(url)
+        if getattr(self, "verifier", None) == "prm":
+            self.family_of_prm()

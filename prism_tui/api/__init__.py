@@ -1,0 +1,1 @@
+"""Running and reading experiments from Python. The commands call this too."""

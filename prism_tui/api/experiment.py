@@ -1,0 +1,149 @@
+"""Running, loading and reading experiments. What only some callers need is imported where it is used."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from prism_tui.console import counting
+from prism_tui.samples import found
+from prism_tui_storage.errors import BadInput, Unfinished, require
+from prism_tui_storage.queries import export
+from prism_tui_storage.reader import Reader
+
+if TYPE_CHECKING:
+    import pandas
+
+    from prism_tui.analysis.audit import Audited
+    from prism_tui.api.reporting import Reported
+
+__all__ = ["BadInput", "Experiment", "Unfinished", "fork", "load", "report", "resume", "run"]
+
+File = str | os.PathLike[str]
+
+
+class Experiment:
+    """One experiment file, finished or not. It stands for its path wherever one is taken."""
+
+    def __init__(self, path: File) -> None:
+        self.path = found(_path(path))
+        Reader(self.path)
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    def __repr__(self) -> str:
+        from prism_tui.api.progress import summary
+
+        return summary(Reader(self.path))
+
+    def rows(self, view: str) -> list[dict[str, Any]]:
+        """The rows of `v_<view>`, with no need for pandas."""
+        columns, rows = self._read(view)
+        return [dict(zip(columns, row, strict=True)) for row in rows]
+
+    def frame(self, view: str) -> "pandas.DataFrame":
+        """`v_<view>` as a DataFrame, such as `frame("answers")`."""
+        require("paper", "a DataFrame", "pandas")
+        import pandas
+
+        columns, rows = self._read(view)
+        return pandas.DataFrame.from_records(rows, columns=columns)
+
+    def _read(self, view: str) -> tuple[list[str], list[tuple[Any, ...]]]:
+        with export.held_still(Reader(self.path)) as reader, reader.snapshot():
+            name = export.view_named(reader, view)
+            rows = [tuple(row) for batch in export.view_batches(reader, name) for row in batch]
+            return export.view_columns(reader, name), rows
+
+    def resume(self, **settings: Any) -> "Experiment":
+        return resume(self, **settings)
+
+    def fork(self, out: File | None = None, **changes: Any) -> "Experiment":
+        return fork(self, out, **changes)
+
+    def report(self, **options: Any) -> "Reported":
+        return report(self, **options)
+
+    def audit(self, **settings: Any) -> "Audited":
+        """Work every decision out again. The first mismatch is raised as Unfinished."""
+        from prism_tui.analysis.audit import audit
+        from prism_tui.api.arguments import as_settings
+
+        reader = Reader(self.path)
+        with counting("problems", reader.problem_count) as count:
+            return audit(reader, as_settings(settings), count)
+
+
+def _path(file: File) -> Path:
+    return Path(file).expanduser()
+
+
+def load(path: File) -> Experiment:
+    """Open an experiment, or a sample by its name. Nothing is written to it."""
+    return Experiment(path)
+
+
+def run(
+    *,
+    out: File | None = None,
+    config: File | None = None,
+    sweep: Mapping[str, Any] | None = None,
+    variants: Mapping[str, Mapping[str, Any]] | None = None,
+    progress: bool = True,
+    **settings: Any,
+) -> Experiment:
+    """Run methods on problems. Settings are the flags of `prism-tui run`, and replace those of `config`.
+
+    `dataset` may be a list or a DataFrame, and `method`, `verifier` and `aggregator` may be functions.
+    `sweep` gives lists of values, and each of the `variants` is run with every combination of them.
+    """
+    from prism_tui.api import arguments, launch
+
+    settings, rows = arguments.with_rows(settings)
+    given = arguments.as_settings(settings, sweep, variants)
+    swept = arguments.as_variants(variants, sweep)
+    files = (_path(file) if file else None for file in (out, config))
+    return Experiment(launch.run_experiment(given, *files, variants=swept, rows=rows, progress=progress))
+
+
+def resume(experiment: File, *, progress: bool = True, **settings: Any) -> Experiment:
+    """Finish an interrupted experiment. Settings may change how models are reached, and no result."""
+    from prism_tui.api import arguments, launch
+
+    launch.resume_experiment(_path(experiment), arguments.as_settings(settings), progress=progress)
+    return Experiment(experiment)
+
+
+def fork(
+    experiment: File, out: File | None = None, *, offline: bool = False, progress: bool = True, **changes: Any
+) -> Experiment:
+    """A new experiment with changed settings, which reuses every call that it can."""
+    from prism_tui.api import arguments, launch
+
+    changes, rows = arguments.with_rows(changes)
+    source = found(_path(experiment))
+    path = _path(out) if out else launch.new_path(f"{source.stem}-fork")
+    launch.fork_experiment(
+        source, path, arguments.as_settings(changes), rows, offline=offline, progress=progress
+    )
+    return Experiment(path)
+
+
+def report(
+    *experiments: File, prices: str | tuple[float, float] | None = None, against: str | None = None
+) -> "Reported":
+    """The paper's tables. `prices` are dollars for a million prompt and completion tokens."""
+    from prism_tui.analysis.report.build import build_report
+    from prism_tui.api.reporting import Reported, parse_prices
+
+    if not experiments:
+        raise BadInput("name at least one experiment to report on")
+    stated = (
+        None
+        if prices is None
+        else parse_prices(prices if isinstance(prices, str) else ",".join(map(str, prices)))
+    )
+    paths = {path.resolve(): path for path in map(found, map(_path, experiments))}
+    with counting("parts of the report read") as step:
+        return Reported(build_report([Reader(path) for path in paths.values()], stated, against, step))

@@ -1,0 +1,152 @@
+"""Running, resuming and forking in this process."""
+
+import os
+import re
+import shlex
+import sys
+import time
+from collections.abc import Iterable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from prism_tui.analysis.clinic.failures import early_warning
+from prism_tui.api.progress import Progress
+from prism_tui.console import say
+from prism_tui_engine.backends.keys import addresses, key_variable
+from prism_tui_engine.core.calls import OVERFLOW
+from prism_tui_engine.planning.plan import Plan, Variants, plan_experiment
+from prism_tui_engine.planning.stored import (
+    RUN_PROGRAMS,
+    changes_context,
+    check_inputs,
+    forked_plan,
+    readdressed,
+    stored_plan,
+)
+from prism_tui_engine.planning.sweeps import read_config
+from prism_tui_engine.problems.rows import InputRow
+from prism_tui_engine.running.execution import execute, run_blocking
+from prism_tui_engine.settings.models import ROLES
+from prism_tui_engine.settings.parse import as_flags, parse_values
+from prism_tui_storage import presence
+from prism_tui_storage.creation import check_free, create
+from prism_tui_storage.errors import BadInput, Interrupted, Unfinished
+from prism_tui_storage.presence import runs_folder
+from prism_tui_storage.reader import Reader
+from prism_tui_storage.records import CallTotal
+from prism_tui_storage.writer import recovered
+
+
+def read_settings(given: Mapping[str, Any], config: Path | None) -> tuple[dict[str, Any], Variants]:
+    """What is `given` takes the place of the config file's values."""
+    values, variants = read_config(config) if config else ({}, {})
+    return parse_values(values) | parse_values(given), variants
+
+
+def run_experiment(
+    given: Mapping[str, Any],
+    out: Path | None = None,
+    config: Path | None = None,
+    *,
+    variants: Variants | None = None,
+    rows: Iterable[InputRow] | None = None,
+    progress: bool = True,
+) -> Path:
+    values, written = read_settings(given, config)
+    if variants and written:
+        raise BadInput(f"{config} describes a sweep already; give the variants in one place")
+    check_free(path := out or new_path(values.get("dataset", "")))
+    plan = plan_experiment(values, variants or written, rows)
+    arguments = [*as_flags(parse_values(given)), *([f"--config={config}"] if config else [])]
+    experiment = plan.experiment(shlex.join(["prism-tui", "run", *arguments]))
+    runs = [run.row() for run in plan.runs]
+    _run_foreground(
+        plan, path, values, progress, make_file=lambda: create(path, experiment, runs, plan.problems)
+    )
+    return path
+
+
+def planned_resume(path: Path, given: Mapping[str, Any]) -> Plan | None:
+    """None if the experiment is finished."""
+    reader = Reader(recovered(path))
+    state = presence.state(engine := reader.engine_status())
+    if state in ("running", "paused") and engine.host == presence.HOST:
+        raise BadInput(f"another engine is writing {path} (process {engine.pid})")
+    plan = stored_plan(reader, given, offline=state == "finished")
+    check_inputs(plan, reader)
+    return None if state == "finished" else plan
+
+
+def resume_experiment(path: Path, given: Mapping[str, Any], *, progress: bool = True) -> None:
+    if plan := planned_resume(path, given):
+        _run_foreground(plan, path, given, progress, amended=readdressed(Reader(path), given))
+
+
+def fork_experiment(
+    source: Path,
+    path: Path,
+    changes: Mapping[str, Any],
+    rows: Iterable[InputRow] | None = None,
+    *,
+    offline: bool,
+    progress: bool = True,
+) -> None:
+    """The journal goes first, so that a fork which needs no new call starts no model."""
+    parent = Reader(source)
+    check_free(path)
+    plan = forked_plan(parent, changes, rows, offline=offline)
+    experiment = replace(
+        plan.experiment(shlex.join(["prism-tui", "fork", source.name, *as_flags(changes)])),
+        parent=os.path.relpath(source.resolve(), path.resolve().parent),
+        parent_created=parent.experiment.created,
+    )
+    runs, without = [run.row() for run in plan.runs], OVERFLOW if changes_context(changes) else None
+    try:
+        make_file = partial(create, path, experiment, runs, plan.problems, parent=source, without=without)
+        _run_foreground(plan, path, changes, progress, make_file=make_file, connect=None)
+    except Unfinished:
+        if offline or Reader(path).engine_status().status == "stopped":
+            raise
+        try:
+            _run_foreground(plan, path, changes, progress)
+        except BadInput:
+            if not Reader(path).rows(CallTotal):  # nothing was paid for, so leave the name free
+                path.unlink()
+            raise
+
+
+def new_path(dataset: str) -> Path:
+    name = re.sub(r"[^\w.-]+", "-", Path(dataset).stem).strip("-")[:60]
+    stem = f"{time.strftime('%Y%m%d-%H%M%S')}-{name}"
+    paths = (runs_folder() / (f"{stem}-{k}.db" if k else f"{stem}.db") for k in range(sys.maxsize))
+    return next(path for path in paths if not path.exists())
+
+
+def _run_foreground(plan: Plan, path: Path, given: Mapping[str, Any], shown: bool, **options: Any) -> None:
+    """After a signal the file is left in good order, and then the caller is interrupted too."""
+    try:
+        with Progress(path, len(plan.problems)) as progress:
+            listeners: dict[str, Any] = {"notify": progress.note, "watch": progress.show} if shown else {}
+            run_blocking(execute(plan, path, **listeners, **options))
+    except Unfinished as error:
+        kept = f". Every finished call is kept; to go on: {_resume_command(path, given)}"
+        told = Unfinished(f"{error}{kept if path.exists() else ''}")
+        if isinstance(error, Interrupted):
+            raise KeyboardInterrupt(str(told)) from told
+        raise told from error.__cause__
+    warn_of_verifier(path)
+
+
+def _resume_command(path: Path, given: Mapping[str, Any]) -> str:
+    """It repeats what a resume does not take from the file: programs, and where a key may go."""
+    again = {name: given[name] for name in RUN_PROGRAMS if name in given}
+    again |= addresses(given) if any(map(key_variable, ROLES)) else {}
+    return shlex.join(["prism-tui", "resume", str(path), *as_flags(again)])
+
+
+def warn_of_verifier(path: Path) -> None:
+    if warning := early_warning(Reader(path)):
+        say(f"Warning: {warning}")

@@ -1,0 +1,77 @@
+"""What a foreground run prints: a bar on a terminal, plain lines elsewhere, and a summary."""
+
+import math
+import time
+from contextlib import suppress
+from datetime import timedelta
+from pathlib import Path
+from typing import Self
+
+from prism_tui.analysis.clinic.failures import early_warning
+from prism_tui.console import LINE_EVERY, can_draw, draw, say
+from prism_tui.text.words import counted, run_name
+from prism_tui_storage.reader import Reader
+from prism_tui_storage.records import AnswerTotal, CallTotal, EngineStatusRow
+
+LOOK_EVERY = 3.0  # seconds between looks for a verifier that is mostly failing
+_BAR = 24
+
+
+class Progress:
+    def __init__(self, path: Path, problems: int) -> None:
+        self._path, self._problems = path, problems
+        self._terminal = can_draw()
+        self._last_line = -math.inf
+        self._begun = False
+        self._next_look: float = LOOK_EVERY
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        draw("")
+
+    def note(self, message: str) -> None:
+        draw("")
+        with suppress(OSError):
+            say(message)
+
+    def show(self, engine: EngineStatusRow) -> None:
+        if not self._begun:
+            self._begun = True
+            self.note(f"Writing {counted(self._problems, 'problem')} to {self._path}")
+        if engine.seconds >= self._next_look and engine.done < 1:
+            warning = early_warning(Reader(self._path))
+            self._next_look = math.inf if warning else engine.seconds + LOOK_EVERY
+            if warning:
+                self.note(f"Warning: {warning}")
+        parts = [
+            f"{engine.done:4.0%}",
+            f"{counted(round(engine.gauges.get('open', 0)), 'call')} open",
+        ]
+        if engine.tokens_per_second:
+            parts.append(f"{engine.tokens_per_second:,.0f} tokens/s")
+        if engine.status == "paused":
+            parts.append("paused")
+        elif engine.seconds_left:
+            parts.append(f"{timedelta(seconds=round(engine.seconds_left))} left")
+        if self._terminal:
+            draw(f"{'━' * round(_BAR * engine.done):─<{_BAR}} {' · '.join(parts)}")
+        elif engine.done and time.monotonic() - self._last_line >= LINE_EVERY:
+            self._last_line = time.monotonic()
+            self.note(", ".join(parts).strip())
+
+
+def summary(reader: Reader) -> str:
+    lines = []
+    for total in reader.rows(AnswerTotal):
+        run = reader.runs[total.run - 1]
+        result = f"{total.correct} of {total.graded} right" if total.graded else "no gold answers to compare"
+        lines.append(f"{run_name(run)}, {total.aggregator}: {result}")
+    if reader.imported_from:  # what it cost is not known
+        return "\n".join([*lines, f"Saved as {reader.path}"])
+    spent = reader.rows(CallTotal)
+    calls, passes = sum(total.count for total in spent), sum(total.passes for total in spent)
+    tokens = sum(total.completion_tokens for total in spent)
+    cost = f"{passes:,} forward passes" if passes and not tokens else f"{tokens:,} completion tokens"
+    return "\n".join([*lines, f"Spent {counted(calls, 'call')} and {cost}. Saved as {reader.path}"])

@@ -1,0 +1,157 @@
+"""What `failures` and `score-verifier` print."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from prism_tui.analysis.clinic import findings
+from prism_tui.analysis.clinic.agreement import agreement
+from prism_tui.analysis.clinic.cost import Cost
+from prism_tui.analysis.clinic.failures import Failures, Rate
+from prism_tui.analysis.clinic.quality import Quality
+from prism_tui.analysis.clinic.survey import Survey
+from prism_tui.console import counting
+from prism_tui.text.formats import for_output
+from prism_tui.text.table import Table, number, share
+from prism_tui.text.words import run_name
+from prism_tui_storage.queries import clinic
+from prism_tui_storage.reader import Reader
+from prism_tui_storage.records import ProgressTotal, RunRow
+
+_PIPED_WIDTH = 110
+_LISTED = 10  # rows of a long list that are printed as text; JSON has them all
+
+
+@dataclass
+class VerifierReport:
+    data: dict[str, Any] = field(default_factory=dict)
+    parts: list[Table | list[str]] = field(default_factory=list)
+
+    def show(self, *, as_json: bool) -> None:
+        print(json.dumps(self.data) if as_json else for_output(self.parts, _PIPED_WIDTH).rstrip())
+
+
+def failures_of(reader: Reader, *, with_cost: bool) -> VerifierReport:
+    failures = Failures.of(reader)
+    groups, rates = failures.groups(), failures.breakdown()
+    remedies = [(g.role, g.name, failures.remedy(g.role, g.name)) for g in groups if g.failed]
+    checkup = VerifierReport(
+        failures.verifier()._asdict()
+        | {
+            "remarks": {g.name: g.size for g in groups if not g.failed and g.role == "verifier"},
+            "roles": _as_data(failures.roles()),
+            **{f"by_{by}": _as_data(own) for by, own in rates.items()},
+            "remedies": [{"role": role, "kind": kind, **each._asdict()} for role, kind, each in remedies],
+        }
+    )
+    kinds = [(g.role, g.name, f"{g.size:,}", share(g.size / g.calls), g.failed) for g in groups]
+    by_cause = [
+        (by, name, f"{rate.calls:,}", f"{rate.failed:,}", share(rate.share))
+        for by, own in rates.items()
+        for name, rate in own.items()
+        if len(own) > 1 and checkup.data["failed"]
+    ]
+    checkup.parts += [
+        [findings.of_failures(failures)],
+        _table("Failures", ("role", "kind", "calls", "share"), (k[:-1] for k in kinds if k[-1]), 2),
+        _table(
+            "Read with a remark",
+            ("role", "remark", "calls", "share"),
+            (k[:-1] for k in kinds if not k[-1]),
+            2,
+        ),
+        _table("The verifier's rates", ("by", "", "calls", "failed", "rate"), by_cause, 2),
+        [f"Remedy for {role} {kind}: {remedy}" for role, kind, remedy in remedies],
+    ]
+    if with_cost:
+        checkup.data["cost"] = []
+        for run in sorted({total.run for total in reader.rows(ProgressTotal) if total.failures}):
+            _add_cost(checkup, reader, reader.runs[run - 1])
+    return checkup
+
+
+def _add_cost(checkup: VerifierReport, reader: Reader, run: RunRow) -> None:
+    _survey(cost := Cost(), reader, run)
+    names = clinic.names(reader, [lost.problem for lost in cost.lost])
+    header = ("problem", "kind", "how", "iteration", "slot")
+    rows = [(names[p], kind, fell.how, fell.iteration, fell.slot) for p, fell, kind, _ in cost.lost]
+    checkup.data["cost"].append(_about(run) | vars(cost) | {"lost": _records(header, rows)})
+    checkup.parts += [
+        [f"Cost to {run_name(run)}", *findings.of_cost(cost)],
+        _table("Last right answers lost", header, rows, 3, _LISTED),
+    ]
+
+
+def quality_of(reader: Reader) -> VerifierReport:
+    checkup = VerifierReport({"runs": []})
+    for run in reader.runs:
+        (_add_agreement if run.traits.labelling else _add_quality)(checkup, reader, run)
+    return checkup
+
+
+def _add_agreement(checkup: VerifierReport, reader: Reader, run: RunRow) -> None:
+    found = agreement(clinic.compared(reader, run.run))
+    by_label = {label: each._asdict() for label, each in found.by_label.items()}
+    waiting = reader.problem_count - found.solutions
+    checkup.data["runs"].append(_about(run) | found._asdict() | {"by_label": by_label, "waiting": waiting})
+    left = [f"Not yet verified, and left out: {waiting:,}."] * bool(waiting)
+    checkup.parts.append([run_name(run), *findings.of_agreement(found), *left])
+
+
+def _add_quality(checkup: VerifierReport, reader: Reader, run: RunRow) -> None:
+    _survey(quality := Quality(), reader, run)
+    wrong, header = quality.worst(right=False), ("problem", "iteration", "slot", "score")
+    names = clinic.names(reader, [check.problem for check in wrong])
+    rows = [(names[check.problem], check.iteration, check.slot, round(check.score, 3)) for check in wrong]
+    checkup.data["runs"].append(
+        _about(run)
+        | {
+            "traces": quality.counts.total(),
+            "right": quality.right,
+            "pooled_auc": quality.pooled_auc,
+            "within_auc": quality.within_auc,
+            "mixed_problems": len(quality.aucs),
+            "calibration_error": quality.calibration_error,
+            "calibration": [each._asdict() for each in quality.calibration],
+            "confidently_wrong": _records(header, rows),
+        }
+    )
+    bins = [(number(b.mean_score), f"{b.traces:,}", share(b.right)) for b in quality.calibration]
+    checkup.parts += [
+        [run_name(run), *findings.of_quality(quality)],
+        _table("Calibration", ("mean score", "traces", "right"), bins, 1),
+        _table("Confidently wrong", header, rows, 1, _LISTED),
+    ]
+
+
+def _survey(survey: Survey, reader: Reader, run: RunRow) -> None:
+    with counting(f"problems of run {run.run}", reader.problem_count) as count:
+        while read := survey.read_on(reader, run.run):
+            count(read)
+
+
+def _about(run: RunRow) -> dict[str, Any]:
+    return {"run": run.run, "name": run.name, "repeat": run.repeat}
+
+
+def _as_data(rates: dict[str, Rate]) -> dict[str, dict[str, Any]]:
+    return {name: rate._asdict() for name, rate in rates.items()}
+
+
+def _records(header: tuple[str, ...], rows: Iterable[Iterable[object]]) -> list[dict[str, object]]:
+    return [dict(zip(header, row, strict=True)) for row in rows]
+
+
+def _table(
+    title: str,
+    header: tuple[str, ...],
+    rows: Iterable[Iterable[object]],
+    labels: int,
+    most: int | None = None,
+) -> Table:
+    cells = [[str(cell) for cell in row] for row in rows]
+    left = len(cells) - len(cells[:most])
+    return Table(
+        "", title, header, cells[:most], [f"And {left:,} more, which --json lists."] * bool(left), labels
+    )
