@@ -2,9 +2,19 @@
 
 TYPE_CHECKING = False  # importing typing would be most of the time that importing this package takes
 if TYPE_CHECKING:
-    from prism_tui.api.experiment import BadInput, Experiment, Unfinished, fork, load, report, resume, run
+    from prism_tui.api.experiment import (
+        BadInput,
+        Experiment,
+        Unfinished,
+        estimate,
+        fork,
+        load,
+        report,
+        resume,
+        run,
+    )
 
-__all__ = ["BadInput", "Experiment", "Unfinished", "fork", "load", "report", "resume", "run"]
+__all__ = ["BadInput", "Experiment", "Unfinished", "estimate", "fork", "load", "report", "resume", "run"]
 
 
 def __getattr__(name: str) -> object:

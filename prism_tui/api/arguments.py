@@ -14,7 +14,7 @@ from prism_tui_storage.errors import BadInput
 _PARTS = ("method", "verifier", "aggregator")
 
 
-def _listed(value: Any) -> list[Any]:
+def listed(value: Any) -> list[Any]:
     one = isinstance(value, str | Mapping) or not isinstance(value, Iterable)
     return [value] if one else list(value)
 
@@ -36,7 +36,7 @@ def as_settings(given: Mapping[str, Any], *tables: Mapping[str, Any] | None) -> 
     """Checked values. Functions in the `tables` of a sweep may declare some of these settings."""
     settings = dict(given)
     if "plugin" in settings:
-        plugins = _listed(settings["plugin"])
+        plugins = listed(settings["plugin"])
         for function in filter(callable, plugins):
             _named(getattr(function, "registered", ("method",))[0], function)
         settings["plugin"] = [plugin for plugin in plugins if not callable(plugin)]
@@ -47,7 +47,7 @@ def as_settings(given: Mapping[str, Any], *tables: Mapping[str, Any] | None) -> 
 
 def as_variants(variants: Mapping[str, Any] | None, sweep: Mapping[str, Any] | None) -> dict[str, Any]:
     return read_variants(
-        _named("", variants or {}), _named("", {k: _listed(v) for k, v in (sweep or {}).items()})
+        _named("", variants or {}), _named("", {k: listed(v) for k, v in (sweep or {}).items()})
     )
 
 

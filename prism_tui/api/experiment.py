@@ -1,7 +1,7 @@
 """Running, loading and reading experiments. What only some callers need is imported where it is used."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,9 +15,10 @@ if TYPE_CHECKING:
     import pandas
 
     from prism_tui.analysis.audit import Audited
+    from prism_tui.api.estimate import Estimate
     from prism_tui.api.reporting import Reported
 
-__all__ = ["BadInput", "Experiment", "Unfinished", "fork", "load", "report", "resume", "run"]
+__all__ = ["BadInput", "Experiment", "Unfinished", "estimate", "fork", "load", "report", "resume", "run"]
 
 File = str | os.PathLike[str]
 
@@ -55,6 +56,31 @@ class Experiment:
             name = export.view_named(reader, view)
             rows = [tuple(row) for batch in export.view_batches(reader, name) for row in batch]
             return export.view_columns(reader, name), rows
+
+    def status(self) -> dict[str, Any]:
+        """Its state, its bill and its open calls."""
+        from prism_tui.analysis.live import status
+
+        return status(Reader(self.path))
+
+    def steer(
+        self,
+        *,
+        retry: Sequence[int] = (),
+        give_up: Sequence[int] = (),
+        set_aside: Sequence[str] = (),
+        restore: Sequence[str] = (),
+    ) -> None:
+        """Give orders to its running engine: calls by their ids, and problems by their names."""
+        from prism_tui.analysis.live import require_engine
+        from prism_tui.api import steering
+        from prism_tui.api.arguments import listed
+
+        require_engine(reader := Reader(self.path))
+        orders = steering.call_orders(reader, "retry", listed(retry)) + steering.call_orders(
+            reader, "give-up", listed(give_up)
+        )
+        steering.deliver(reader, orders + steering.problem_orders(reader, listed(set_aside), listed(restore)))
 
     def resume(self, **settings: Any) -> "Experiment":
         return resume(self, **settings)
@@ -107,11 +133,38 @@ def run(
     return Experiment(launch.run_experiment(given, *files, variants=swept, rows=rows, progress=progress))
 
 
-def resume(experiment: File, *, progress: bool = True, **settings: Any) -> Experiment:
-    """Finish an interrupted experiment. Settings may change how models are reached, and no result."""
+def estimate(
+    *,
+    assume: Mapping[str, float | str] | None = None,
+    config: File | None = None,
+    sweep: Mapping[str, Any] | None = None,
+    variants: Mapping[str, Mapping[str, Any]] | None = None,
+    **settings: Any,
+) -> "Estimate":
+    """What `run` would cost, with no call made. `assume` gives each role's tokens, and the share `sound`."""
     from prism_tui.api import arguments, launch
+    from prism_tui.api.estimate import Estimate
 
-    launch.resume_experiment(_path(experiment), arguments.as_settings(settings), progress=progress)
+    settings, rows = arguments.with_rows(settings)
+    given, swept = arguments.as_settings(settings, sweep, variants), arguments.as_variants(variants, sweep)
+    return Estimate(launch.planned(given, _path(config) if config else None, swept, rows), assume or {})
+
+
+def resume(
+    experiment: File,
+    *,
+    set_aside: Sequence[str] = (),
+    restore: Sequence[str] = (),
+    progress: bool = True,
+    **settings: Any,
+) -> Experiment:
+    """Finish an interrupted experiment. Settings may change how models are reached, and no result."""
+    from prism_tui.api import arguments, launch, steering
+    from prism_tui_storage.writer import recovered
+
+    reader = Reader(recovered(_path(experiment)))
+    orders = steering.problem_orders(reader, arguments.listed(set_aside), arguments.listed(restore))
+    launch.resume_experiment(reader.path, arguments.as_settings(settings), orders, progress=progress)
     return Experiment(experiment)
 
 
@@ -135,7 +188,8 @@ def report(
 ) -> "Reported":
     """The paper's tables. `prices` are dollars for a million prompt and completion tokens."""
     from prism_tui.analysis.report.build import build_report
-    from prism_tui.api.reporting import Reported, parse_prices
+    from prism_tui.api.reporting import Reported
+    from prism_tui_engine.settings.prices import parse_prices
 
     if not experiments:
         raise BadInput("name at least one experiment to report on")

@@ -5,7 +5,7 @@ import re
 import shlex
 import sys
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,14 +16,13 @@ from prism_tui.analysis.clinic.failures import early_warning
 from prism_tui.api.progress import Progress
 from prism_tui.console import say
 from prism_tui_engine.backends.keys import addresses, key_variable
-from prism_tui_engine.core.calls import OVERFLOW
 from prism_tui_engine.planning.plan import Plan, Variants, plan_experiment
 from prism_tui_engine.planning.stored import (
     RUN_PROGRAMS,
-    changes_context,
     check_inputs,
     forked_plan,
     readdressed,
+    stale_endings,
     stored_plan,
 )
 from prism_tui_engine.planning.sweeps import read_config
@@ -34,6 +33,7 @@ from prism_tui_engine.settings.parse import as_flags, parse_values
 from prism_tui_storage import presence
 from prism_tui_storage.creation import check_free, create
 from prism_tui_storage.errors import BadInput, Interrupted, Unfinished
+from prism_tui_storage.live import Steer
 from prism_tui_storage.presence import runs_folder
 from prism_tui_storage.reader import Reader
 from prism_tui_storage.records import CallTotal
@@ -46,6 +46,21 @@ def read_settings(given: Mapping[str, Any], config: Path | None) -> tuple[dict[s
     return parse_values(values) | parse_values(given), variants
 
 
+def planned(
+    given: Mapping[str, Any],
+    config: Path | None,
+    variants: Variants | None,
+    rows: Iterable[InputRow] | None,
+    out: Path | None = None,
+) -> Plan:
+    values, written = read_settings(given, config)
+    if variants and written:
+        raise BadInput(f"{config} describes a sweep already; give the variants in one place")
+    if out:
+        check_free(out)  # before a data set is downloaded
+    return plan_experiment(values, variants or written, rows)
+
+
 def run_experiment(
     given: Mapping[str, Any],
     out: Path | None = None,
@@ -55,34 +70,33 @@ def run_experiment(
     rows: Iterable[InputRow] | None = None,
     progress: bool = True,
 ) -> Path:
-    values, written = read_settings(given, config)
-    if variants and written:
-        raise BadInput(f"{config} describes a sweep already; give the variants in one place")
-    check_free(path := out or new_path(values.get("dataset", "")))
-    plan = plan_experiment(values, variants or written, rows)
+    plan = planned(given, config, variants, rows, out)
+    check_free(path := out or new_path(plan.settings.dataset))
     arguments = [*as_flags(parse_values(given)), *([f"--config={config}"] if config else [])]
     experiment = plan.experiment(shlex.join(["prism-tui", "run", *arguments]))
     runs = [run.row() for run in plan.runs]
     _run_foreground(
-        plan, path, values, progress, make_file=lambda: create(path, experiment, runs, plan.problems)
+        plan, path, plan.given, progress, make_file=lambda: create(path, experiment, runs, plan.problems)
     )
     return path
 
 
-def planned_resume(path: Path, given: Mapping[str, Any]) -> Plan | None:
+def planned_resume(path: Path, given: Mapping[str, Any], *, reopen: bool = False) -> Plan | None:
     """None if the experiment is finished."""
     reader = Reader(recovered(path))
     state = presence.state(engine := reader.engine_status())
     if state in ("running", "paused") and engine.host == presence.HOST:
         raise BadInput(f"another engine is writing {path} (process {engine.pid})")
-    plan = stored_plan(reader, given, offline=state == "finished")
+    plan = stored_plan(reader, given, offline=(finished := state == "finished" and not reopen))
     check_inputs(plan, reader)
-    return None if state == "finished" else plan
+    return None if finished else plan
 
 
-def resume_experiment(path: Path, given: Mapping[str, Any], *, progress: bool = True) -> None:
-    if plan := planned_resume(path, given):
-        _run_foreground(plan, path, given, progress, amended=readdressed(Reader(path), given))
+def resume_experiment(
+    path: Path, given: Mapping[str, Any], orders: Sequence[Steer] = (), *, progress: bool = True
+) -> None:
+    if plan := planned_resume(path, given, reopen=bool(orders)):
+        _run_foreground(plan, path, given, progress, orders=orders, amended=readdressed(Reader(path), given))
 
 
 def fork_experiment(
@@ -103,7 +117,7 @@ def fork_experiment(
         parent=os.path.relpath(source.resolve(), path.resolve().parent),
         parent_created=parent.experiment.created,
     )
-    runs, without = [run.row() for run in plan.runs], OVERFLOW if changes_context(changes) else None
+    runs, without = [run.row() for run in plan.runs], stale_endings(changes)
     try:
         make_file = partial(create, path, experiment, runs, plan.problems, parent=source, without=without)
         _run_foreground(plan, path, changes, progress, make_file=make_file, connect=None)

@@ -1,6 +1,7 @@
 """What a foreground run prints: a bar on a terminal, plain lines elsewhere, and a summary."""
 
 import math
+import shutil
 import time
 from contextlib import suppress
 from datetime import timedelta
@@ -8,13 +9,15 @@ from pathlib import Path
 from typing import Self
 
 from prism_tui.analysis.clinic.failures import early_warning
+from prism_tui.analysis.live import billed, concern
 from prism_tui.console import LINE_EVERY, can_draw, draw, say
 from prism_tui.text.words import counted, run_name
+from prism_tui_storage.live import Snapshot
 from prism_tui_storage.reader import Reader
 from prism_tui_storage.records import AnswerTotal, CallTotal, EngineStatusRow
 
 LOOK_EVERY = 3.0  # seconds between looks for a verifier that is mostly failing
-_BAR = 24
+_BAR = 12
 
 
 class Progress:
@@ -23,6 +26,7 @@ class Progress:
         self._terminal = can_draw()
         self._last_line = -math.inf
         self._begun = False
+        self._about: int | None = None  # what the last concern was of
         self._next_look: float = LOOK_EVERY
 
     def __enter__(self) -> Self:
@@ -36,7 +40,7 @@ class Progress:
         with suppress(OSError):
             say(message)
 
-    def show(self, engine: EngineStatusRow) -> None:
+    def show(self, engine: EngineStatusRow, now: Snapshot) -> None:
         if not self._begun:
             self._begun = True
             self.note(f"Writing {counted(self._problems, 'problem')} to {self._path}")
@@ -45,18 +49,30 @@ class Progress:
             self._next_look = math.inf if warning else engine.seconds + LOOK_EVERY
             if warning:
                 self.note(f"Warning: {warning}")
+        worry = concern(now)
+        if (
+            about := worry and (worry.call.call if worry.call else bool(now.outage))
+        ) != self._about and worry:
+            self.note(worry.text)
+        self._about = about
         parts = [
             f"{engine.done:4.0%}",
             f"{counted(round(engine.gauges.get('open', 0)), 'call')} open",
         ]
         if engine.tokens_per_second:
             parts.append(f"{engine.tokens_per_second:,.0f} tokens/s")
+        if now.bill.tokens:
+            parts.append(billed(now.bill))
         if engine.status == "paused":
-            parts.append("paused")
+            parts.append(engine.message or "paused")
         elif engine.seconds_left:
             parts.append(f"{timedelta(seconds=round(engine.seconds_left))} left")
         if self._terminal:
-            draw(f"{'━' * round(_BAR * engine.done):─<{_BAR}} {' · '.join(parts)}")
+            draw(
+                f"{'━' * round(_BAR * engine.done):─<{_BAR}} {' · '.join(parts)}"[
+                    : shutil.get_terminal_size().columns - 1
+                ]
+            )
         elif engine.done and time.monotonic() - self._last_line >= LINE_EVERY:
             self._last_line = time.monotonic()
             self.note(", ".join(parts).strip())

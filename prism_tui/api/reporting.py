@@ -6,7 +6,6 @@ from typing import Any
 import msgspec
 
 from prism_tui.analysis.report.build import Report
-from prism_tui.analysis.report.summary import Prices
 from prism_tui.analysis.report.tables import report_tables
 from prism_tui.console import counting
 from prism_tui.text import formats
@@ -14,20 +13,6 @@ from prism_tui_storage.errors import BadInput, require, unknown
 
 FORMATS = ("text", "markdown", "latex", "json")
 MARKER = "report.json"
-_DEAREST = 1e6
-
-
-def parse_prices(text: str) -> Prices:
-    try:
-        prompt, completion = (float(part.strip().removeprefix("$")) for part in text.split(","))
-    except ValueError:
-        prompt = completion = -1
-    if not (0 <= prompt <= _DEAREST and 0 <= completion <= _DEAREST):
-        raise BadInput(
-            "--prices takes dollars for a million prompt tokens and for a million completion tokens, "
-            f"such as 0.05,0.20, not {text!r}"
-        )
-    return Prices(prompt, completion)
 
 
 class Reported:

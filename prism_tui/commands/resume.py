@@ -14,6 +14,8 @@ PANEL = "Run"
 def command(
     file: Annotated[Path, typer.Argument(help="The experiment to finish.")],
     live: Annotated[bool, typer.Option("--live", help="Detach the engine and open the live view.")] = False,
+    set_aside: Annotated[list[str] | None, typer.Option(metavar="PROBLEM", help="Finish without it.")] = None,
+    restore: Annotated[list[str] | None, typer.Option(metavar="PROBLEM", help="Take it up again.")] = None,
     **flags: Any,
 ) -> None:
     """Finish an interrupted experiment. No finished call is made again.
@@ -24,4 +26,4 @@ def command(
     """
     from prism_tui.commands.support import launching
 
-    launching.resume(file, given(flags), live=live)
+    launching.resume(file, given(flags), set_aside or [], restore or [], live=live)

@@ -82,3 +82,21 @@ def answer(text: str | None, correct: bool | None = None) -> str:
         return "no answer"
     marked = shortened(readable_answer(text), 40) + {True: " ✓", False: " ✗", None: ""}[correct]
     return marked.replace(" ", GLUE)
+
+
+def duration(seconds: float) -> str:
+    """Such as "45 s", "12 min" and "3 h 05 min"."""
+    minutes = round(seconds / 60)
+    if seconds < 100:
+        return f"{seconds:.0f} s"
+    return f"{minutes} min" if minutes < 60 else f"{minutes // 60} h {minutes % 60:02} min"
+
+
+def money(dollars: float) -> str:
+    return (
+        f"${dollars:,.2f}"
+        if dollars >= 0.1 or not dollars
+        else f"${dollars:.2g}"
+        if dollars >= 1e-4
+        else "<$0.0001"
+    )

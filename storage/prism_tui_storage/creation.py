@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Protocol
@@ -66,9 +66,9 @@ def create(
     problems: Iterable[NewProblem],
     *,
     parent: Path | None = None,
-    without: str | None = None,
+    without: Collection[str] = (),
 ) -> None:
-    """With a `parent`, the new file starts with that one's journal, `without` one finish reason."""
+    """With a `parent`, the new file starts with that one's journal, `without` some finish reasons."""
     with drafting(path) as draft, engine_for(draft, "rwc").begin() as connection:
         connection.exec_driver_sql(f"PRAGMA application_id = {schema.APPLICATION_ID}")
         connection.exec_driver_sql(f"PRAGMA user_version = {r.FORMAT}")

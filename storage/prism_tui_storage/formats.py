@@ -43,10 +43,11 @@ ADDED_COLUMNS: dict[sa.Table, dict[str, str]] = {
             'answers', json(iif(json_extract(config, '$.source_answers'), 'true', 'false'))) END""",
     },
     schema.problems: {"columns": "'{}'"},
-    schema.calls: {"stop_text": "NULL"},
+    schema.calls: {"stop_text": "NULL", "estimated": "0"},
+    schema.answers: {"estimated": "0"},
 }
 """Each with the SQL that gives its value for a row of format 1."""
-ADDED_TABLES: tuple[sa.Table, ...] = ()
+ADDED_TABLES: tuple[sa.Table, ...] = (schema.events,)
 
 
 def format_of(connection: sa.Connection, database: str = "main") -> int:
@@ -86,8 +87,11 @@ def upgrade(connection: sa.Connection) -> None:
     for table, added in ADDED_COLUMNS.items():
         for name, value in added.items():
             kind = table.c[name].type.compile(sqlite.dialect())
-            run(f'ALTER TABLE {table.name} ADD COLUMN "{name}" {kind}')
-            if value != "NULL":
+            constant = value in ("NULL", "0", "1", "'{}'")  # then no row is written again
+            run(
+                f'ALTER TABLE {table.name} ADD COLUMN "{name}" {kind} DEFAULT {value if constant else "NULL"}'
+            )
+            if not constant:
                 run(f'UPDATE {table.name} SET "{name}" = {value}')
     schema.metadata.create_all(connection, ADDED_TABLES)
     for statement in schema.views():

@@ -1,6 +1,6 @@
 """Giving a fork its parent's journal."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -13,10 +13,10 @@ def attach(connection: sa.Connection, parent: Path) -> None:
     connection.exec_driver_sql("ATTACH ? AS parent", (f"{parent.absolute().as_uri()}?mode=ro",))
 
 
-def inherit(connection: sa.Connection, names: Sequence[str], without: str | None) -> None:
+def inherit(connection: sa.Connection, names: Sequence[str], without: Collection[str]) -> None:
     """Copy the attached parent's answered calls for these problems. Texts and calls keep their ids.
 
-    Calls whose finish reason is `without` are left behind.
+    Calls whose finish reason is among `without` are left behind.
     """
     run = connection.exec_driver_sql
     run("CREATE TEMP TABLE wanted (new INTEGER PRIMARY KEY, name TEXT)")
@@ -29,6 +29,7 @@ def inherit(connection: sa.Connection, names: Sequence[str], without: str | None
         (schema.texts, "1"),
         (schema.calls, "error IS NULL"),
         (schema.equivalences, "1"),
+        (schema.events, "1"),
     ):
         columns = ", ".join("new" if column.name == "problem" else f's."{column.name}"' for column in table.c)
         source = f"({formats.as_current(table, 'parent')})" if old else f"parent.{table.name}"
@@ -36,7 +37,9 @@ def inherit(connection: sa.Connection, names: Sequence[str], without: str | None
             f"INSERT INTO main.{table.name} SELECT {columns} "
             f"FROM {source} s CROSS JOIN moved ON old = problem WHERE {condition}"
         )
-    run("DELETE FROM main.calls WHERE finish_reason = ?", (without,))
+    for reason in without:
+        run("DELETE FROM main.calls WHERE finish_reason = ?", (reason,))
+    run("DELETE FROM main.events WHERE call IS NOT NULL AND call NOT IN (SELECT id FROM main.calls)")
     run("DELETE FROM main.call_totals")
     run("UPDATE main.experiment SET inherited_calls = (SELECT coalesce(max(id), 0) FROM main.calls)")
 

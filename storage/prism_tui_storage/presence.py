@@ -13,7 +13,7 @@ from prism_tui_storage.errors import BadInput
 from prism_tui_storage.records import EngineStatusRow, Status
 
 State = Status | Literal["dead"]
-Order = Literal["pause", "stop"]
+Order = Literal["pause", "drain", "stop"]  # to drain is to stop once the open calls have finished
 
 SILENCE = 120.0  # seconds without a heartbeat from another host; NFS can cache a file for 60
 HOST = hashlib.sha256(socket.gethostname().encode()).hexdigest()[:12]  # files get shared: keep the name out

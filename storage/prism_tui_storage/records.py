@@ -10,14 +10,15 @@ from msgspec import Struct
 
 Verdict = Literal["correct", "incorrect", "neutral", "missing", "failed", "unanswered"]
 Status = Literal["running", "paused", "finished", "stopped", "unfinished"]
-Phase = Literal["sample", "arbitrate", "propose", "vote", "finished", "unfinished"]
+Phase = Literal["sample", "arbitrate", "propose", "vote", "finished", "unfinished", "set-aside"]
+EventKind = Literal["retried", "given-up", "set-aside", "restored", "refused"]
 Bounds = tuple[tuple[int, int], ...]  # (start, length) in characters of some text
 StoredPiece = int | tuple[int, int, int]  # a whole text, or (text, start, length)
 StoredPrompt = tuple[tuple[str, tuple[StoredPiece, ...]], ...]  # (role, pieces) for each message
 
 FORMAT = 2  # of the files that this version writes
 NO_SLOT = -1  # where a call or a draw belongs to a whole population
-CANCELLED = "cancelled"  # the error of a guess that was called off
+CANCELLED = "cancelled"  # the error of an attempt that was called off
 
 
 class Row(Struct, frozen=True, gc=False):
@@ -125,6 +126,18 @@ class CallRow(Row, frozen=True):
     completion_tokens: int | None = None
     passes: int | None = None
     stop_text: str | None = None  # the stop string that ended it, or blank if none did
+    estimated: bool = False  # the server gave no token counts, so these are worked out from the text
+
+
+class EventRow(Row, frozen=True):
+    """What a person did to a call or a problem, or a server's refusal of a prompt for good."""
+
+    id: int
+    problem: int
+    kind: EventKind
+    call: int | None
+    time: float
+    note: str = ""  # the server's words
 
 
 class EquivalenceRow(Row, frozen=True):
@@ -257,6 +270,7 @@ class AnswerRow(Row, frozen=True):
     prompt_tokens: int | None
     completion_tokens: int | None
     passes: int | None
+    estimated: int = 0  # calls whose token counts are estimates
 
 
 class Counts(Row, frozen=True, kw_only=True):

@@ -85,6 +85,7 @@ problems = _table("problems", r.ProblemRow, "problem")
 # The journal: all that was paid for. It only ever grows.
 texts = _table("texts", r.TextRow, "id")
 calls = _table("calls", r.CallRow, "id")
+events = _table("events", r.EventRow, "id")
 equivalences = _table("equivalences", r.EquivalenceRow, "problem", "a", "b")
 
 # Decisions: they follow from the journal, so a resume writes an unfinished problem's again.

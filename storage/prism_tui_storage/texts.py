@@ -1,6 +1,6 @@
 """Where one problem's rows go, with each of its texts stored once."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Protocol, TypeVar
 
 from prism_tui_storage import records as r
@@ -34,6 +34,15 @@ class Texts:
         if body not in self._ids:
             self._ids[body] = self._writer.new_text(self._problem, body)
         return self._ids[body]
+
+    def unkept(self, body: str) -> int:
+        """Store a text that nothing will quote, without keeping it in memory."""
+        return self._writer.new_text(self._problem, body)
+
+    def forget(self, ids: Iterable[int]) -> None:
+        """Drop stored texts from memory."""
+        for id in ids:
+            self._ids.pop(self.stored.pop(id), None)
 
     def prompt(self, messages: tuple[Message, ...]) -> r.StoredPrompt:
         def stored(piece: str | Span) -> r.StoredPiece:

@@ -68,7 +68,7 @@ SELECT c.id AS call, q.name AS problem, c.role,
        (SELECT body FROM texts WHERE id = c.reasoning) AS reasoning,
        c.finish_reason, c.error, c.prompt_tokens, c.completion_tokens, c.seconds, c.passes, c.started,
        (SELECT body FROM texts WHERE id = c.sampling) AS sampling, c.seed, c.guess,
-       c.id <= (SELECT inherited_calls FROM experiment) AS inherited, c.stop_text
+       c.id <= (SELECT inherited_calls FROM experiment) AS inherited, c.stop_text, c.estimated
 FROM calls c JOIN problems q ON q.problem = c.problem;
 
 CREATE VIEW v_call_uses AS
@@ -77,5 +77,9 @@ FROM uses u JOIN problems q ON q.problem = u.problem;
 
 CREATE VIEW v_answers AS
 SELECT a.run, q.name AS problem, a.aggregator, a.answer, a.correct, a.slot, a.calls, a.prompt_tokens,
-       a.completion_tokens, a.passes
+       a.completion_tokens, a.passes, a.estimated
 FROM answers a JOIN problems q ON q.problem = a.problem;
+
+CREATE VIEW v_events AS
+SELECT q.name AS problem, e.kind, e.call, e.time, e.note
+FROM events e JOIN problems q ON q.problem = e.problem ORDER BY e.id;

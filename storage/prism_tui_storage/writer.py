@@ -11,7 +11,7 @@ import filelock
 import sqlalchemy as sa
 from msgspec.structs import replace
 
-from prism_tui_storage import formats, presence, schema
+from prism_tui_storage import formats, live, presence, schema
 from prism_tui_storage import records as r
 from prism_tui_storage.batch import Batch
 from prism_tui_storage.connection import cause, engine_for
@@ -60,6 +60,7 @@ class Writer:
         self._held = ExitStack()
         self._held.enter_context(_locked(path))
         self._journal, self._decisions = Batch(), Batch()
+        self._begun: set[int] = set()
         self._later: dict[Hashable, Callable[[], r.Row]] = {}
         with self._writing(), ExitStack() as on_failure:
             on_failure.push(self._held)
@@ -80,8 +81,10 @@ class Writer:
             formats.upgrade(self._connection)
             self._pragma("recursive_triggers = ON")  # so that a replaced row leaves its total
             self._last_text, self._last_call = self._last_id(schema.texts), self._last_id(schema.calls)
+            self._last_event = self._last_id(schema.events)
             self._shared = {text.body: text.id for text in self.rows(r.TextRow, problem=None)}
             presence.give_order(path, None)
+            live.clear(path)
             self.beat(status="running", message="", host=presence.HOST, pid=os.getpid())
             self.commit()
             on_failure.pop_all()
@@ -109,13 +112,16 @@ class Writer:
 
     def forget_decisions(self, problem: int) -> None:
         """They are about to be made again, from the journal."""
+        if problem in self._begun:  # in this sitting, so some of its rows may be unwritten
+            self.commit()
+        self._begun.add(problem)
         if self.rows(r.ProgressRow, problem=problem):
             with self._writing():
                 for table in schema.DECISIONS:
                     self._connection.execute(table.delete().where(table.c.problem == problem))
 
     def put(self, row: r.Row) -> None:
-        paid_for = isinstance(row, r.CallRow | r.EquivalenceRow)
+        paid_for = isinstance(row, r.CallRow | r.EquivalenceRow | r.EventRow)
         (self._journal if paid_for else self._decisions).put(row)
 
     def put_later(self, key: Hashable, make: Callable[[], r.Row]) -> None:
@@ -125,6 +131,10 @@ class Writer:
     def new_call_id(self) -> int:
         self._last_call += 1
         return self._last_call
+
+    def add_event(self, problem: int, kind: r.EventKind, call: int | None = None, note: str = "") -> None:
+        self._last_event += 1
+        self.put(r.EventRow(self._last_event, problem, kind, call, time.time(), note))
 
     def new_text(self, problem: int | None, body: str) -> int:
         self._last_text += 1
@@ -141,7 +151,8 @@ class Writer:
         self._decisions.put(self.engine_status)
 
     def commit_journal(self) -> None:
-        self._commit(self._journal)
+        if self._journal:
+            self._commit(self._journal)
 
     def commit(self, *, index: bool = False) -> None:
         """With `index`, also make the new texts searchable, which is cheaper done seldom."""
@@ -180,6 +191,7 @@ class Writer:
                 self._leave_wal()
         finally:
             presence.give_order(self.path, None)
+            live.clear(self.path)
             self._held.close()
 
     def _leave_wal(self) -> None:

@@ -11,6 +11,7 @@ from prism_tui_storage.pieces import Message
 
 CUT_OFF = "length"
 OVERFLOW = "overflow"  # the finish reason of a prompt that does not fit the model's context
+LOOP, REFUSED, GIVEN_UP = "loop", "refused", "given-up"  # the engine's own finish reasons
 
 
 class Sampling(Struct, frozen=True, omit_defaults=True):
@@ -26,6 +27,13 @@ class Sampling(Struct, frozen=True, omit_defaults=True):
     extra: dict[str, Any] = {}
 
 
+class Listener(Protocol):
+    """Hears a reply as it is written."""
+
+    def add(self, text: str, *, reasoning: bool = False, tokens: int | None = None) -> None:
+        """The next piece. `tokens` counts all of the reply so far, where that is known."""
+
+
 class Request(Struct, frozen=True):
     """A last message from the assistant is the start of the reply, which the model continues."""
 
@@ -35,6 +43,10 @@ class Request(Struct, frozen=True):
     seed: int | None = None  # below 2**31; None at temperature 0
     problem: int = 0  # calls of one problem share prefixes, and a lower number is older
     guess: bool = False  # sent by look-ahead, so less urgent than any needed call
+    run: int = 0
+    at: tuple[int, int, str] = (0, 0, "")  # its position, for the live view
+    listener: Listener | None = None
+    patience: float = 1.0  # multiplies the silence that a server is allowed
 
 
 class Reply(Struct, frozen=True):
@@ -46,6 +58,7 @@ class Reply(Struct, frozen=True):
     passes: int | None = None  # forward passes, for diffusion models and their scorers
     seconds: float | None = None  # its share of a batch's time, where that is known
     stop_text: str | None = None  # the stop string that ended it, or blank; None if the server does not say
+    estimated: bool = False  # the token counts are worked out from the text
 
 
 class Call(Struct, frozen=True):
@@ -64,6 +77,14 @@ class BackendError(Exception):
         super().__init__(message)
         self.retry = retry
         self.wait = wait  # seconds, where the server asked for them
+
+
+class Silence(BackendError):
+    """A server said nothing, to any call, for as long as it was allowed."""
+
+
+class RequestFailed(BackendError):
+    """The server is there, and answered this request with an error. The request may be at fault."""
 
 
 class Offline(Exception):

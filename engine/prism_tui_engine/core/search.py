@@ -101,7 +101,7 @@ class Search:
         how = Sampling(**self.settings.sampling_options(role) | sampling)
         seed = self.dice.seed(at) if how.temperature or by_position else None
         position = attempt if seed is None else self.dice.bits(at) + attempt
-        call = await self.call(Request(role, messages, how, seed), position)
+        call = await self.call(Request(role, messages, how, seed, at=at), position)
         self.charged[call.id] = call
         self.record.use(at, call)
         return call

@@ -29,6 +29,7 @@ from prism_tui_engine.problems.problem import Problem
 from prism_tui_engine.problems.rows import InputRow
 from prism_tui_engine.settings import Settings
 from prism_tui_engine.settings.parse import BUILT_IN, as_config, make_settings, parse_values
+from prism_tui_engine.settings.prices import price_list
 from prism_tui_storage.errors import BadInput, unknown
 from prism_tui_storage.records import ExperimentRow, RunRow
 
@@ -222,6 +223,11 @@ def _checked(plan: Plan) -> Plan:
     for role, settings in plan.specs:
         if not settings.model_for(role):
             raise BadInput("name the model with --model")
+    unpriced = sorted({role for role, _ in plan.specs} - price_list(plan.settings.prices).keys())
+    if unpriced and (plan.settings.prices or plan.settings.cap_dollars):
+        raise BadInput(
+            f"the {unpriced[0]} has no price; give --prices {unpriced[0]}=PROMPT,COMPLETION (0,0 if free)"
+        )
     if plan.settings.run_code and any("tests" in problem.details for problem in plan.problems):
         sandbox.require()
     for rule in map(parse_overrule, plan.settings.overrule):

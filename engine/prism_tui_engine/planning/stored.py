@@ -8,6 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from prism_tui_engine.backends.keys import addresses, named_in
+from prism_tui_engine.core.calls import LOOP, OVERFLOW, REFUSED
 from prism_tui_engine.core.registry import AGGREGATORS, METHODS, VERIFIERS, Registry
 from prism_tui_engine.core.templates import load_templates
 from prism_tui_engine.planning.plan import Plan, PlannedRun, digest, make_plan, posed, problems_for
@@ -63,6 +64,11 @@ def _check_known(reader: Reader, changes: Mapping[str, Any]) -> None:
                 )
 
 
+def _todays_defaults(experiment: ExperimentRow) -> dict[str, Any]:
+    """Format 1 stored a default of 8 retries, which would not wait an outage out."""
+    return {} if "retries" in experiment.given else {"retries": None}
+
+
 def _problems(reader: Reader) -> list[Problem]:
     rows = reader.rows(ProblemRow)
     texts = reader.texts(row.text for row in rows)
@@ -80,6 +86,7 @@ def stored_plan(reader: Reader, typed: Mapping[str, Any], *, offline: bool = Fal
                 "to change a setting, use prism-tui fork"
             )
     changes = {name: v for name, v in typed.items() if DECLARED[name].about.transport or name in RUN_PROGRAMS}
+    changes = _todays_defaults(experiment) | changes
     settings = make_settings(changes, _trusted(experiment.settings, typed, offline))
     plugins = load_plugins(settings.plugin)
     _check_known(reader, {})
@@ -119,9 +126,12 @@ def readdressed(reader: Reader, typed: Mapping[str, Any]) -> list[Row]:
     return [settings, *(replace(run, config=run.config | moved) for run in reader.runs)] if moved else []
 
 
-def changes_context(changes: Mapping[str, Any]) -> bool:
-    """Whether a prompt that did not fit the parent's model might fit the fork's."""
-    return bool(addresses(changes) or changes.keys() & {"context_length", "backend", *_SERVING})
+def stale_endings(changes: Mapping[str, Any]) -> set[str]:
+    """The finish reasons of the parent's replies that might be otherwise under a fork's changes."""
+    elsewhere = addresses(changes) or changes.keys() & {"context_length", "backend", *_SERVING}
+    return ({OVERFLOW, REFUSED} if elsewhere else set()) | (
+        set() if changes.get("cut_loops", True) else {LOOP}
+    )
 
 
 def altered(plan: Plan, reader: Reader) -> str:
@@ -158,7 +168,7 @@ def forked_plan(
 ) -> Plan:
     """Overrules add to the parent's; any other setting replaces the parent's, in every variant."""
     experiment, changes = _experiment(reader), dict(changes)
-    base = _trusted(experiment.settings, changes, offline)
+    base = _trusted(experiment.settings, changes, offline) | _todays_defaults(experiment)
     if "overrule" in changes:
         changes["overrule"] = (*base["overrule"], *changes["overrule"])
     settings = make_settings(changes, base)

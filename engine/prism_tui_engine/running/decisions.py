@@ -208,5 +208,6 @@ class DecisionRecorder(Recorder):
             prompt_tokens=_total([reply.prompt_tokens for reply in replies]),
             completion_tokens=_total([reply.completion_tokens for reply in replies]),
             passes=_total([reply.passes for reply in replies]),
+            estimated=sum(reply.estimated for reply in replies),
         )
         self._put(row)

@@ -14,14 +14,16 @@ from prism_tui_engine.backends.connect import connect as connect_all
 from prism_tui_engine.core.calls import Connect, Notify
 from prism_tui_engine.planning.plan import Plan
 from prism_tui_engine.running.journal import Route
+from prism_tui_engine.running.monitor import Watch
 from prism_tui_engine.running.problem_task import RunContext
 from prism_tui_engine.running.rehearsal import check_templates
-from prism_tui_engine.running.runner import Runner, Watch
+from prism_tui_engine.running.runner import Runner
 from prism_tui_engine.scheduling.capacity import Capacity
 from prism_tui_engine.scheduling.dispatcher import Dispatcher
 from prism_tui_engine.scheduling.limiter import CallLimiter
 from prism_tui_engine.scheduling.look_ahead import LookAhead
 from prism_tui_storage.errors import BadInput, Interrupted, Unfinished
+from prism_tui_storage.live import Steer
 from prism_tui_storage.records import FORMAT, ExperimentRow, Row, Status
 from prism_tui_storage.writer import Writer
 
@@ -30,7 +32,7 @@ T = TypeVar("T")
 STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP")
 
 
-def _ignore(_: object) -> None:
+def _ignore(*_: object) -> None:
     pass
 
 
@@ -40,6 +42,7 @@ async def execute(
     *,
     make_file: Callable[[], None] | None = None,
     amended: Iterable[Row] = (),
+    orders: Iterable[Steer] = (),
     connect: Connect | None = connect_all,
     notify: Notify = _ignore,
     watch: Watch = _ignore,
@@ -47,7 +50,7 @@ async def execute(
     """Finish the experiment at `path`, or raise Unfinished. With no `connect`, only the journal answers.
 
     `make_file` runs once the models are there, so that a start that fails leaves no file behind.
-    The `amended` rows replace the file's own.
+    The `amended` rows replace the file's own, and `orders` are carried out first.
     """
     await check_templates(plan)
     async with AsyncExitStack() as stack:
@@ -62,14 +65,17 @@ async def execute(
             for row in amended:
                 writer.put(row)
             limiter = CallLimiter(Capacity(plan.runs[0].settings.concurrency))
-            dispatcher = Dispatcher(limiter, writer, plan.settings.retries)
+            dispatcher = Dispatcher(limiter, writer, plan.settings)
             context = RunContext(plan, writer, grader, writer.rows(ExperimentRow)[0].first_format < FORMAT)
             if backends is not None:
-                context.routes = {spec: Route(dispatcher, backend) for spec, backend in backends.items()}
+                context.routes = {
+                    spec: Route(dispatcher, backend, spec.settings.cut_loops)
+                    for spec, backend in backends.items()
+                }
                 free = all(backend.free for backend in backends.values())
                 if free if plan.settings.look_ahead is None else plan.settings.look_ahead:
                     context.look_ahead = LookAhead(dispatcher)
-            status, message = await Runner(context, writer, dispatcher, watch).run()
+            status, message = await Runner(context, writer, dispatcher, watch).run(orders)
         except asyncio.CancelledError:
             status, message = "stopped", "stopped by a signal"
             raise

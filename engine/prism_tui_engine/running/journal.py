@@ -4,14 +4,15 @@ import asyncio
 import hashlib
 from collections import Counter
 from collections.abc import Callable
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple, cast
 
 import msgspec
 from msgspec.structs import replace
 
-from prism_tui_engine.core.calls import Backend, Call, Offline, Reply, Request
+from prism_tui_engine.core.calls import Backend, BackendError, Call, Offline, Reply, Request
 from prism_tui_engine.core.tasks import cancel_all, joined, shared
-from prism_tui_engine.scheduling.dispatcher import Dispatcher
+from prism_tui_engine.scheduling.dispatcher import Attempt, Dispatcher, Flight
 from prism_tui_storage.records import CallRow
 from prism_tui_storage.texts import Sink, Texts
 
@@ -19,6 +20,7 @@ from prism_tui_storage.texts import Sink, Texts
 class Route(NamedTuple):
     dispatcher: Dispatcher
     backend: Backend
+    cut_loops: bool = True
 
 
 def key_of(request: Request, position: int) -> bytes:
@@ -28,83 +30,112 @@ def key_of(request: Request, position: int) -> bytes:
     return hashlib.blake2b(encoded, digest_size=16).digest()
 
 
+def _remembered(reply: Reply) -> Reply:
+    """Nothing reads reasoning, which is most of a reply, so only a sign of it stays in memory."""
+    return replace(reply, reasoning=reply.reasoning.strip()[-80:])
+
+
 class Journal:
     def __init__(self, problem: int, writer: Sink, texts: Texts, on_miss: Callable[[], None]) -> None:
         self._problem, self._writer, self._texts, self._on_miss = problem, writer, texts, on_miss
-        self._flights: dict[bytes, asyncio.Task[Call]] = {}
+        self._flights: dict[bytes, tuple[Flight, asyncio.Task[Call]]] = {}
         self._waiters: Counter[bytes] = Counter()
-        self._known = {r.key: self._stored(r) for r in writer.rows(CallRow, problem=problem, error=None)}
-        self.missed = False
+        rows = writer.rows(CallRow, problem=problem, error=None)
+        self.known = {row.key: self._stored(row) for row in rows}
+        texts.forget({row.reasoning for row in rows if row.reasoning} - {row.reply for row in rows})
+        self.tokens = 0  # written for it in this sitting
+        self.missed = self.failed = self._abandoned = False
         self.wanted: set[bytes] = set()  # what an offline run waits for
 
     def _stored(self, row: CallRow) -> Call:
         content, reasoning = (self._texts.stored[id] if id else "" for id in (row.reply, row.reasoning))
         counts = (row.prompt_tokens, row.completion_tokens, row.passes)
-        return Call(
-            row.id,
-            row.role,
-            "",
-            Reply(content, reasoning, row.finish_reason or "", *counts, stop_text=row.stop_text),
+        reply = Reply(
+            content, reasoning, row.finish_reason or "", *counts, None, row.stop_text, row.estimated
         )
+        return Call(row.id, row.role, "", _remembered(reply))
 
     async def call(self, route: Route | None, request: Request, position: int) -> Call:
         key = key_of(request, position)
-        if known := self._known.get(key):
+        if known := self.known.get(key):
             return replace(known, model=request.sampling.model)
         if route is None:
             self.wanted.add(key)
             raise Offline
-        if (flight := self._flights.get(key)) is None or flight.done() or flight.cancelling():
-            sending = self._send(route, replace(request, problem=self._problem), key)
-            flight = self._flights[key] = shared(sending)
-            self.missed = True
-            self._on_miss()
+        flight, task = self._flights.get(key) or self._start(route, request, key)
+        if task.done() or task.cancelling():
+            flight, task = self._start(route, request, key)
+        flight.places[request.run, *request.at[:2]] = None
+        flight.needed |= not request.guess
         self._waiters[key] += 1
         try:
-            return await joined(flight)
+            return await joined(task)
+        except asyncio.CancelledError:
+            if self._abandoned and not cast(asyncio.Task[Any], asyncio.current_task()).cancelling():
+                raise Offline from None
+            raise
+        except BackendError:
+            self.failed |= not request.guess
+            raise
         finally:
             self._waiters[key] -= 1
             # One at temperature 0 is left to finish: another slot may yet want the same verification.
             if not self._waiters[key] and request.seed is not None:
-                flight.cancel()
+                task.cancel()
+
+    def _start(self, route: Route, request: Request, key: bytes) -> tuple[Flight, asyncio.Task[Call]]:
+        request = replace(request, problem=self._problem)
+        flight = Flight(route.backend, request, route.cut_loops, partial(self._row, request, key))
+        self._flights[key] = flight, shared(self._send(route.dispatcher, flight, key))
+        self.missed = True
+        self._on_miss()
+        return self._flights[key]
+
+    def abandon(self) -> None:
+        """Hang up on every call. Those who wait for one find themselves offline."""
+        self.failed = self._abandoned = True
+        for _, task in self._flights.values():
+            task.cancel()
+
+    def in_flight(self) -> list[tuple[bytes, Flight]]:
+        return [(key, flight) for key, (flight, _) in self._flights.items()]
 
     async def close(self) -> None:
         """Call off whatever nobody waits for any more."""
-        await cancel_all(self._flights.values())
+        await cancel_all([task for _, task in self._flights.values()])
 
-    async def _send(self, route: Route, request: Request, key: bytes) -> Call:
-        def row(id: int, started: float, seconds: float, outcome: Reply | str) -> CallRow:
-            return self._row(id, request, key, started, seconds, outcome)
+    async def _send(self, dispatcher: Dispatcher, flight: Flight, key: bytes) -> Call:
+        id, reply = await dispatcher.send(flight)
+        self.known[key] = Call(id, flight.request.role, flight.request.sampling.model, _remembered(reply))
+        self._flights.pop(key, None)
+        self.tokens += reply.completion_tokens or 0
+        return self.known[key]
 
-        id, reply = await route.dispatcher.send(route.backend, request, row)
-        self._known[key] = Call(id, request.role, request.sampling.model, reply)
-        return self._known[key]
-
-    def _row(
-        self, id: int, request: Request, key: bytes, started: float, seconds: float, outcome: Reply | str
-    ) -> CallRow:
+    def _row(self, request: Request, key: bytes, attempt: Attempt) -> CallRow:
+        reply = attempt.reply
         row = CallRow(
-            id=id,
+            id=attempt.id,
             problem=self._problem,
             key=key,
             role=request.role,
             prompt=self._texts.prompt(request.messages),
             sampling=self._writer.shared_text(msgspec.json.encode(request.sampling).decode()),
-            seed=request.seed,
+            seed=attempt.seed,
             guess=request.guess,
-            started=started,
-            seconds=seconds,
+            started=attempt.started,
+            seconds=attempt.seconds if reply.seconds is None else reply.seconds,
+            error=attempt.error,
+            prompt_tokens=reply.prompt_tokens,
+            completion_tokens=reply.completion_tokens,
+            estimated=reply.estimated,
         )
-        if isinstance(outcome, str):
-            return replace(row, error=outcome)
+        if attempt.error is not None:
+            return row
         return replace(
             row,
-            reply=self._texts.id(outcome.content),
-            reasoning=self._texts.id(outcome.reasoning) if outcome.reasoning else None,
-            finish_reason=outcome.finish_reason,
-            prompt_tokens=outcome.prompt_tokens,
-            completion_tokens=outcome.completion_tokens,
-            passes=outcome.passes,
-            stop_text=outcome.stop_text,
-            seconds=seconds if outcome.seconds is None else outcome.seconds,
+            reply=self._texts.id(reply.content),
+            reasoning=self._texts.unkept(reply.reasoning) if reply.reasoning else None,
+            finish_reason=reply.finish_reason,
+            passes=reply.passes,
+            stop_text=reply.stop_text,
         )

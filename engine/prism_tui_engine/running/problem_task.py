@@ -42,7 +42,14 @@ class RunContext:
 
 
 class ProblemTask:
-    def __init__(self, context: RunContext, index: int, on_miss: Callable[[], None] = lambda: None) -> None:
+    def __init__(
+        self,
+        context: RunContext,
+        index: int,
+        on_miss: Callable[[], None] = lambda: None,
+        *,
+        aside: bool = False,
+    ) -> None:
         self._context, self._problem = context, context.plan.problems[index]
         equivalence = equivalence_for(self._problem, context.plan.settings.run_code)
         self._store = TraceStore(
@@ -57,7 +64,13 @@ class ProblemTask:
             self.readings.load(context.sink, index, self._store.texts.stored, overruled=overruled)
         self.journal = Journal(index, context.sink, self._store.texts, on_miss)
         self.histories: dict[int, History] = {}  # by run
-        self.trouble: str | None = None
+        self.searches: dict[int, Search] = {}  # likewise
+        self.error: str | None = None  # why it is unfinished
+        self.aside = aside  # then it goes only as far as the journal takes it
+
+    def set_aside(self) -> None:
+        self.aside = True
+        self.journal.abandon()
 
     @property
     def done(self) -> float:
@@ -65,6 +78,15 @@ class ProblemTask:
         runs = self._context.plan.runs
         shares = (len(h.tallies) / (runs[run - 1].settings.depth + 1) for run, h in self.histories.items())
         return min(0.99, sum(shares) / len(runs))
+
+    def outcomes(self) -> list[tuple[str | None, Feedback]]:
+        """Each solution's answer and score so far, oldest first."""
+        checks = {row.trace: Feedback(row.verdict, row.score) for row in self._store.verifications.values()}
+        traces = (row for row in self._store.traces.values() if row.trace in checks or not checks)
+        verifying = not checks and any(search.scoring for search in self.searches.values())
+        return (
+            [] if verifying else [(row.answer, checks.get(row.trace, Feedback("missing"))) for row in traces]
+        )
 
     async def run(self) -> None:
         try:
@@ -76,11 +98,11 @@ class ProblemTask:
             await self.journal.close()
 
     async def _call(self, run: PlannedRun, guess: bool, request: Request, position: int) -> Call:
-        routes = self._context.routes
+        routes = None if self.aside else self._context.routes
         route = None if routes is None else routes.get(RoleSpec(request.role, run.settings))
         if routes is not None and route is None:
             raise BadInput(f"{run.name} calls the role {request.role!r}, which is not among its `roles`")
-        return await self.journal.call(route, replace(request, guess=guess), position)
+        return await self.journal.call(route, replace(request, guess=guess, run=run.number), position)
 
     async def _solve(self, run: PlannedRun) -> None:
         method, recorder, name = (
@@ -89,7 +111,7 @@ class ProblemTask:
             self._problem.name,
         )
         self.histories[run.number] = recorder.history
-        search = Search(
+        search = self.searches[run.number] = Search(
             settings=run.settings,
             question=self._problem.question,
             problem=name,
@@ -114,9 +136,13 @@ class ProblemTask:
             if run.settings.score_all:
                 await score_for_display(search)
             recorder.phase("finished", search.iteration)
-        except (BackendError, Offline) as trouble:
-            self.trouble = storable(str(trouble)) or "waiting for calls that the journal does not hold"
-            recorder.phase("unfinished", search.iteration + 1, self.trouble)
+        except (BackendError, Offline) as error:
+            self.error = storable(str(error)) or "waiting for calls that the journal does not hold"
+            recorder.phase(
+                "set-aside" if self.aside else "unfinished",
+                search.iteration + 1,
+                None if self.aside else self.error,
+            )
 
     @contextmanager
     def _predicted(self, run: PlannedRun, search: Search, recorder: DecisionRecorder) -> Iterator[Search]:
@@ -127,7 +153,8 @@ class ProblemTask:
         predictor = CallPredictor(
             search, method, partial(self._call, run, True), recorder.groups.known, look_ahead.changed
         )
-        look_ahead.searches[predictor] = lambda: self.journal.missed
+        # Only after a miss, so that replaying a full journal sends nothing.
+        look_ahead.searches[predictor] = lambda: self.journal.missed and not self.journal.failed
         try:
             yield predictor.search
         finally:

@@ -18,6 +18,7 @@ from prism_tui_engine.core.calls import (
     RoleSpec,
     Sampling,
 )
+from prism_tui_engine.core.drafts import Draft
 from prism_tui_engine.core.templates import Messages, check_fields, load_templates
 from prism_tui_engine.settings import Settings
 from prism_tui_engine.settings.parse import make_settings
@@ -86,7 +87,7 @@ async def _verify(backend: Backend, trial: Trial, solution: Solution) -> Outcome
 
     async def attempt(_: int, messages: Messages, **sampling: Any) -> tuple[Call, ParseResult]:
         how = Sampling(**trial.settings.sampling_options("verifier") | sampling)
-        reply = await backend.complete(Request("verifier", messages, how))
+        reply = await Draft(Request("verifier", messages, how)).answer(backend)
         attempts.append((reply, reading := read_reply(reply, solution.steps)))
         return Call(0, "verifier", how.model, reply), reading
 

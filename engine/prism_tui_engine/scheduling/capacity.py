@@ -1,13 +1,13 @@
-"""Finding how many calls a server can take, from how its pace changes with load."""
+"""Finding how many calls a server holds: from which ones it is writing, or else from its pace under load."""
 
 import math
 from dataclasses import dataclass
 
-START = 256
-LEAST, MOST = 16, 4096
+START, START_BLIND = 32, 256
+LEAST, LEAST_BLIND, MOST = 2, 16, 4096
 _RATIO = 1.2  # between the loads of neighbouring bands
-_MEMORY = 0.95  # of a band, for each new call
-_ENOUGH = 3.0  # calls in a band before it counts
+_MEMORY = 0.95  # of a band, for each new reading
+_ENOUGH = 3.0  # readings in a band before it counts
 # Paces, as multiples of the best one:
 _UNHURRIED = 1.12  # the server had room
 _SHORT = 1.5  # it could take more
@@ -27,7 +27,10 @@ class _Pace:
 
 
 class Capacity:
-    """A full server either queues calls or slows them all; both show as more seconds per token."""
+    """We are `blind` to a server that hides its reasoning or does not stream token by token.
+
+    Its silent calls may be at work, so there only more seconds per token show that it is full.
+    """
 
     def __init__(self, fixed: int | None) -> None:
         self._fixed = fixed
@@ -35,6 +38,9 @@ class Capacity:
         self._at_limit = _Pace()
         self._wanted = float(START)
         self._most = self._ceiling = float(MOST)
+        self._hidden: float | None = None  # the recent share of replies whose tokens did not show
+        self._queue = False
+        self.blind = False
         self.room = 0  # open calls that it serves with no loss of pace
 
     @property
@@ -44,14 +50,40 @@ class Capacity:
 
     def stated(self, places: float) -> None:
         """Some servers say how many calls they serve at once. Twice that keeps one full."""
-        self._wanted = self._most = self._ceiling = max(LEAST, min(MOST, 2 * places))
+        self._most = self._ceiling = min(MOST, 2 * places)
+        self._wanted = min(self._most, START_BLIND)
+
+    def shown(self, token_by_token: bool) -> None:
+        """Whether one more reply could be followed as it was written."""
+        self._hidden = (
+            float(not token_by_token)
+            if self._hidden is None
+            else 0.7 * self._hidden + 0.3 * (not token_by_token)
+        )
+        if self.blind != (blind := self._hidden > 0.5):
+            self.blind, self._bands, self._queue = blind, {}, False
+            if blind:
+                self._wanted = self._most if self._most < MOST else max(self._wanted, START_BLIND)
+
+    def unheard(self) -> None:
+        """Nothing has come for a while from the first calls, which may all be thinking out of sight."""
+        self._wanted = max(self._wanted, min(2 * self._wanted, START_BLIND))
+
+    def holding(self, writing: int, waiting: int, turnover: int) -> None:
+        """What a server that we can see is doing. `turnover` calls ended in the time that counts as waiting.
+
+        A few calls beyond those that it holds keep it full, and show when it could hold more.
+        """
+        if not self.blind and (writing or turnover):
+            enough = writing + max(1, writing // 4) + turnover
+            self._queue, self._wanted = bool(waiting), enough if waiting else max(self._wanted, enough)
 
     def observe(self, load: int, seconds: float, tokens: int | None) -> None:
-        """One reply, sent when `load` calls were open."""
+        """So many seconds for so many tokens, with `load` calls open."""
         if not tokens:
             return
         self._bands.setdefault(int(math.log(load, _RATIO)), _Pace()).add(seconds, tokens, _MEMORY)
-        if 0.9 * self.limit <= load <= self.limit:
+        if self.blind and 0.9 * self.limit <= load <= self.limit:
             self._at_limit.add(seconds, tokens)
         self._ceiling = min(self._most, self._ceiling + 0.1)
 
@@ -72,7 +104,7 @@ class Capacity:
         if self._at_limit.calls >= max(64, self.limit):
             slowness = self._at_limit.seconds / self._at_limit.tokens / best
             if not _SHORT <= slowness <= _QUEUED:
-                self._wanted = self.limit * (2 if slowness < _SHORT else 0.5)
+                self._wanted = max(LEAST_BLIND, self.limit * (2 if slowness < _SHORT else 0.5))
             self._at_limit = _Pace()
         easy = max(load for load, pace in paces.items() if pace <= best * _UNHURRIED)
-        self.room = int(min(easy * (_RATIO if easy == max(paces) else 1), self.limit))
+        self.room = 0 if self._queue else int(min(easy * (_RATIO if easy == max(paces) else 1), self.limit))

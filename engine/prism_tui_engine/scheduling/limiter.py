@@ -3,6 +3,7 @@
 import asyncio
 import heapq
 import itertools
+import math
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
@@ -14,9 +15,14 @@ class CallLimiter:
         self.capacity = capacity
         self.open = 0
         self.paused = False
+        self.affordable = math.inf  # open calls that a cap on spending leaves room for
         self.listeners: list[Callable[[], None]] = []  # told when a place may have come free
         self._waiting: list[tuple[int, int, asyncio.Future[int]]] = []
         self._arrivals = itertools.count()
+
+    @property
+    def limit(self) -> int:
+        return int(min(self.capacity.limit, self.affordable))
 
     @asynccontextmanager
     async def place(self, problem: int) -> AsyncIterator[int]:
@@ -37,7 +43,7 @@ class CallLimiter:
             listener()
 
     def _let_in(self) -> None:
-        while self._waiting and self.open < self.capacity.limit and not self.paused:
+        while self._waiting and self.open < self.limit and not self.paused:
             *_, turn = heapq.heappop(self._waiting)
             if not turn.cancelled():
                 self.open += 1

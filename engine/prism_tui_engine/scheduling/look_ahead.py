@@ -14,7 +14,7 @@ LEAST_REST = 0.002  # seconds: long enough for new guesses to count as demand
 class LookAhead:
     def __init__(self, dispatcher: Dispatcher) -> None:
         self._dispatcher = dispatcher
-        self.searches: dict[CallPredictor, Callable[[], bool]] = {}  # has its problem missed the journal?
+        self.searches: dict[CallPredictor, Callable[[], bool]] = {}  # with whether it may guess now
         self.changed = asyncio.Event()
 
     async def run(self) -> None:
@@ -25,15 +25,16 @@ class LookAhead:
             await self.changed.wait()
             self.changed.clear()
             began = clock()
-            if not limiter.paused and (spare := limiter.capacity.room - self._dispatcher.demand) > 0:
+            spare = min(limiter.capacity.room, limiter.limit) - self._dispatcher.demand
+            if spare > 0 and not (limiter.paused or self._dispatcher.outage):
                 self._guess(spare)
                 await asyncio.sleep(max(LEAST_REST, 2 * (clock() - began)))  # a third of our time at most
 
     def _guess(self, spare: int) -> None:
         predictions = (
             (chance, predicted, predictor)
-            for predictor, missed in self.searches.items()
-            if missed()  # so that replaying a full journal sends nothing
+            for predictor, may_guess in self.searches.items()
+            if may_guess()
             for chance, predicted in predictor.predictions()
             if chance >= LEAST_CHANCE
         )

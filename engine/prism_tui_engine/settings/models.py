@@ -10,6 +10,7 @@ from prism_tui_storage.errors import BadInput, unknown
 
 ROLES = ("generator", "iterator", "verifier", "comparator", "aggregator")
 JUDGES = ("verifier", "comparator")
+JUDGES_TOKENS = 32768
 QWEN_CONTEXT = 32768
 _RESERVED_FIELDS = (
     "model",
@@ -37,7 +38,7 @@ class ModelSettings:
     top_p: float = setting(0.9, "Nucleus of the generator and the iterator.", low=0.001, high=1)
     max_tokens: int | None = setting(None, "Token limit of a solution. By default none is sent.", low=1)
     verifier_max_tokens: int | None = setting(
-        None, "Token limit of the verifier and the comparator. By default none is sent.", low=1
+        None, "Token limit of the verifier and the comparator. By default the engine cuts at 32,768.", low=1
     )
     stop: tuple[str, ...] = setting((), "Text at which a solution ends.")
     reasoning_effort: Literal["auto", "low", "medium", "high"] = setting(

@@ -50,18 +50,9 @@ DECLARED = dict(BUILT_IN)
 """With those of the plugins that have been loaded."""
 
 _RESERVED = (
-    "out",
-    "config",
-    "live",
-    "sweep",
-    "variants",
-    "progress",
-    "offline",
-    "json",
-    "set",
-    "help",
-    "file",
-)
+    "out", "config", "live", "sweep", "variants", "progress", "offline", "json", "set", "help", "file",
+    "assume", "dry_run", "set_aside", "restore",
+)  # fmt: skip
 _WORDS = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}
 _SWITCHES = {"yes": True, "on": True, "no": False, "off": False}
 

@@ -2,15 +2,18 @@
 
 import shlex
 from dataclasses import dataclass
+from functools import partial
 from pathlib import PurePath
 from typing import Any, ClassVar, Literal
 from urllib.parse import urlsplit
 
 from prism_tui_engine.settings.declare import setting
 from prism_tui_engine.settings.models import ROLES
+from prism_tui_engine.settings.prices import price_list
 from prism_tui_storage.errors import BadInput
 
 _ADDRESSES: dict[str, Any] = {"transport": True, "commas": True}
+_of_experiment = partial(setting, transport=True, scope="experiment")
 _ENGINES_OWN = ("--host", "--port", "--uds", "--api-key", "--model", "--served-model-name")
 
 
@@ -26,7 +29,12 @@ class ServerSettings:
     verifier_base_url: tuple[str, ...] = setting((), "The verifier's own server.", **_ADDRESSES)
     comparator_base_url: tuple[str, ...] = setting((), "The comparator's own server.", **_ADDRESSES)
     aggregator_base_url: tuple[str, ...] = setting((), "The llm aggregator's own server.", **_ADDRESSES)
-    timeout: float = setting(1800.0, "Seconds before an attempt is given up.", low=0.01, transport=True)
+    timeout: float = setting(
+        1800.0,
+        "Seconds of silence from a server, to all our calls, before they are sent again.",
+        low=0.01,
+        transport=True,
+    )
     backend: Literal["auto", "vllm", "local"] = setting(
         "auto",
         "What runs a model that has no server. auto is vLLM where it and a GPU are present, else local.",
@@ -77,7 +85,7 @@ class RunningSettings:
 
     concurrency: int | None = setting(
         None,
-        "The limit on open calls. By default it starts at 256 and follows the server's capacity.",
+        "The limit on open calls. By default it follows what the server holds.",
         low=1,
         high=16384,
         scope="experiment",
@@ -85,10 +93,24 @@ class RunningSettings:
     )
     look_ahead: bool | None = setting(
         None,
-        "Send likely calls early when the server has room. By default, only to servers on this machine.",
+        "Send likely calls early to a server with room. By default, only your own vLLM, SGLang or llama.cpp.",
         transport=True,
     )
-    retries: int = setting(8, "Further attempts at a call after server trouble.", low=0, transport=True)
+    outage: float = setting(3600.0, "Seconds to wait for a server that has failed.", low=0, transport=True)
+    retries: int | None = setting(
+        None,
+        "At most so many further attempts at a call. By default, until --outage has passed.",
+        low=0,
+        transport=True,
+    )
+    cut_loops: bool = setting(True, "End a reply that has fallen into a loop.")
+    prices: tuple[str, ...] = _of_experiment(
+        (), "Dollars for a million tokens, as PROMPT,COMPLETION or ROLE=PROMPT,COMPLETION."
+    )
+    cap_tokens: int | None = _of_experiment(
+        None, "Stop once the experiment has spent so many completion tokens.", low=1
+    )
+    cap_dollars: float | None = _of_experiment(None, "Stop once it has spent so much, at --prices.", low=1e-6)
     shared_disk: bool = setting(
         False, "Other hosts will read the file although it is on a local disk.", transport=True
     )
@@ -98,6 +120,9 @@ class RunningSettings:
     stop_settled: float | None = setting(
         None, "Stop iterating on a problem once one answer holds this share of the vote.", low=0.5, high=1
     )
+
+    def check(self) -> None:
+        price_list(self.prices)
 
 
 # In this order, because Skywork's names mention Qwen too.

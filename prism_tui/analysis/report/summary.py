@@ -11,16 +11,10 @@ from prism_tui.analysis.intervals import Estimate, Floats
 from prism_tui.analysis.report.grouping import Repeats
 from prism_tui.analysis.report.outcomes import Outcomes, Picks, averaged
 from prism_tui.text.words import counted
+from prism_tui_engine.settings.prices import Prices
 from prism_tui_storage.records import Counts, ReadingTotal, Traits
 
 EXACT_BINS = 10  # with more particles than this, initial counts are binned by powers of two
-
-
-class Prices(Struct, frozen=True):
-    """In dollars for a million tokens."""
-
-    prompt: float
-    completion: float
 
 
 class Loss(Struct, frozen=True):

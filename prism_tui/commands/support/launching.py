@@ -30,12 +30,15 @@ def run(flags: Mapping[str, Any], out: Path | None, config: Path | None = None, 
     )
 
 
-def resume(path: Path, flags: Mapping[str, Any], *, live: bool) -> None:
+def resume(
+    path: Path, flags: Mapping[str, Any], set_aside: list[str], restore: list[str], *, live: bool
+) -> None:
     flags = parse_values(flags)
-    if live and planned_resume(path, flags):
-        return _watch_detached(["resume", *as_flags(flags), "--", str(path)], path)
-    finished = Reader(recovered(path)).engine_status().status == "finished"
-    experiment = prism_tui.resume(path, **flags)
+    orders = [*(f"--set-aside={name}" for name in set_aside), *(f"--restore={name}" for name in restore)]
+    if live and planned_resume(path, flags, reopen=bool(orders)):
+        return _watch_detached(["resume", *as_flags(flags), *orders, "--", str(path)], path)
+    finished = Reader(recovered(path)).engine_status().status == "finished" and not orders
+    experiment = prism_tui.resume(path, set_aside=set_aside, restore=restore, **flags)
     return print(f"{path} is finished already." if finished else experiment)
 
 

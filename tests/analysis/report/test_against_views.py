@@ -15,8 +15,8 @@ from pytest import approx
 
 from prism_tui.analysis.report.budget import BLANK, RIGHT, vote_accuracy
 from prism_tui.analysis.report.build import build_report
-from prism_tui.analysis.report.summary import Prices
 from prism_tui.analysis.report.tables import report_tables
+from prism_tui_engine.settings.prices import Prices
 from prism_tui_storage.reader import Reader
 from tests.support.harness import experiment, query
 

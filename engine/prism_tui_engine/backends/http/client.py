@@ -1,12 +1,13 @@
 """JSON over HTTP to one server, with every way of failing turned into BackendError."""
 
+import asyncio
 import ipaddress
 import json
 import re
 import sys
 import urllib.request
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import Any
 
 import aiohttp
@@ -14,13 +15,16 @@ import msgspec
 from yarl import URL
 
 from prism_tui_engine.backends.keys import Key
-from prism_tui_engine.core.calls import BackendError
+from prism_tui_engine.core.calls import BackendError, RequestFailed, Silence
 from prism_tui_storage.pieces import storable
 
 MAX_REPLY_BYTES = 16 * 2**20  # some thirty times a reply of 128K tokens
 _CONNECT_SECONDS = 10.0
+_NO_DEADLINE = aiohttp.ClientTimeout(total=None, sock_connect=_CONNECT_SECONDS)
 _LONGEST_WAIT = 600.0
 _SECRET_LENGTH = 12
+_STREAMED = "(streamed)"
+_OF_A_REQUEST = (400, 403, 413, 422, 451, 500)
 _PASSING = (408, 409, 425, 429)
 _OVERFLOW = re.compile(
     r"context_length_exceeded|exceed_context_size|maximum (model|context|prompt|allowed( input)?) length"
@@ -49,6 +53,10 @@ class HttpError(BackendError):
     def overflow(self) -> bool:
         """Whether the input does not fit the model's context."""
         return self.status in (400, 413, 422, 500) and bool(_OVERFLOW.search(str(self)))
+
+
+class _RequestError(HttpError, RequestFailed):
+    """With a status that one request can earn, while the server is sound."""
 
 
 @asynccontextmanager
@@ -80,6 +88,7 @@ class Client:
         self.url = url.rstrip("/")
         self.timeout = timeout
         self._session, self._key = session, key
+        self._heard = 0.0  # when the server last wrote any of our replies
         self._headers = {"Content-Type": "application/json"}
         if key.secret:
             self._headers["Authorization"] = f"Bearer {key.secret}"
@@ -95,59 +104,133 @@ class Client:
             await self._send("POST", path, msgspec.json.encode(body), timeout or self.timeout)
         )
 
+    async def stream(
+        self, path: str, body: object, on_event: Callable[[bytes], bool], patience: float
+    ) -> Any:
+        """Hand over each server-sent event, and return None; or return the body if it is not a stream.
+
+        `on_event` says whether the event held any progress, and raises ValueError if it is no completion's.
+        """
+        text = await self._send("POST", path, msgspec.json.encode(body), self.timeout * patience, on_event)
+        return None if text is _STREAMED else self._decode(text)
+
     async def get(self, path: str, timeout: float) -> Any:
         return self._decode(await self.get_text(path, timeout))
 
     async def get_text(self, path: str, timeout: float) -> str:
         return await self._send("GET", path, None, timeout)
 
-    async def _send(self, method: str, path: str, body: bytes | None, timeout: float) -> str:
+    @contextmanager
+    def _watched(self, scope: asyncio.Timeout, seconds: float, *, patient: bool) -> Iterator[None]:
+        """A `patient` request is not late while the server is writing it, or any other of ours."""
+        loop = asyncio.get_running_loop()
+
+        timer: asyncio.TimerHandle
+
+        def check() -> None:
+            nonlocal timer
+            if patient and (due := self._heard + seconds) > loop.time():
+                timer = loop.call_at(due, check)
+            else:
+                scope.reschedule(0)
+
+        timer = loop.call_later(seconds, check)
+        try:
+            yield
+        finally:
+            timer.cancel()
+
+    async def _send(
+        self,
+        method: str,
+        path: str,
+        body: bytes | None,
+        timeout: float,
+        on_event: Callable[[bytes], bool] | None = None,
+    ) -> str:
         target = self.url.removesuffix("/v1") + path if path.startswith("/") else f"{self.url}/{path}"
         try:
-            async with self._session.request(
-                method,
-                target,
-                data=body,
-                headers=self._headers,
-                proxy=self._proxy,
-                allow_redirects=False,  # the user named this address, and no other
-                timeout=aiohttp.ClientTimeout(total=timeout, sock_connect=_CONNECT_SECONDS),
-            ) as response:
-                text = await self._read(response)
+            async with asyncio.timeout(None) as scope:
+                with self._watched(scope, timeout, patient=method == "POST"):
+                    async with self._session.request(
+                        method,
+                        target,
+                        data=body,
+                        headers=self._headers,
+                        proxy=self._proxy,
+                        allow_redirects=False,  # the user named this address, and no other
+                        timeout=_NO_DEADLINE,
+                    ) as response:
+                        if (
+                            on_event
+                            and response.status == 200
+                            and response.content_type == "text/event-stream"
+                        ):
+                            await self._read_events(response, on_event)
+                            return _STREAMED
+                        text = await self._read(response)
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
             raise ConnectError(f"cannot reach {self.url}: {self._quote(_cause(error))}") from None
         except TimeoutError:
-            raise BackendError(f"{self.url} gave no reply within {timeout:g} s") from None
+            raise Silence(f"{self.url} was silent for {timeout:g} s") from None
         except (aiohttp.ClientError, OSError) as error:
             raise BackendError(f"the connection to {self.url} broke: {self._quote(_cause(error))}") from None
         if response.status != 200:
             raise self._refusal(response.status, text, _seconds(response.headers.get("Retry-After")))
-        # A short key, such as the customary EMPTY, is no secret and may be an honest word of the reply.
+        if method == "POST":
+            self._heard = asyncio.get_running_loop().time()
+        return self.hidden(text)
+
+    def hidden(self, text: str) -> str:
+        """A short key, such as the customary EMPTY, is no secret and may be an honest word of a reply."""
         return self._key.hide(text) if len(self._key.secret or "") >= _SECRET_LENGTH else text
+
+    async def _read_events(self, response: aiohttp.ClientResponse, on_event: Callable[[bytes], bool]) -> None:
+        clock, rest = asyncio.get_running_loop().time, b""
+        while True:
+            chunk = await response.content.readany()
+            *lines, rest = (rest + (chunk or b"\n")).split(b"\n")
+            for line in lines:
+                field, _, data = line.partition(b":")
+                if field in (b"data", b"error") and (data := data.strip()):
+                    try:
+                        if on_event(data):
+                            self._heard = clock()
+                    except ValueError:
+                        text = data.decode(errors="replace")
+                        self._decode(text if field == b"data" else f'{{"error": {text}}}', late=500)
+                        raise BackendError(f"{self.url} sent no completion: {self._quote(text)}") from None
+            if not chunk:
+                return
+            self.check_size(len(rest))
+
+    def check_size(self, size: int) -> None:
+        if size > MAX_REPLY_BYTES:
+            raise BackendError(f"{self.url} sent a reply of over {MAX_REPLY_BYTES >> 20} MB", retry=False)
 
     async def _read(self, response: aiohttp.ClientResponse) -> str:
         body = bytearray()
         async for chunk in response.content.iter_any():
             body += chunk
-            if len(body) > MAX_REPLY_BYTES:
-                raise BackendError(f"{self.url} sent a reply of over {MAX_REPLY_BYTES >> 20} MB", retry=False)
+            self.check_size(len(body))
         return body.decode(errors="replace")
 
-    def _decode(self, text: str) -> Any:
+    def _decode(self, text: str, late: int = 502) -> Any:
         try:
             value = json.loads(text)  # msgspec refuses the lone surrogates that a cut-off reply can hold
         except (ValueError, RecursionError):
             raise BackendError(f"{self.url} did not answer in JSON: {self._quote(text)}") from None
         if isinstance(value, dict) and value.get("error"):  # gateways report late errors under status 200
             code = value["error"].get("code") if isinstance(value["error"], dict) else None
-            raise self._refusal(code if isinstance(code, int) else 502, text, None)
+            raise self._refusal(code if isinstance(code, int) else late, text, None)
         return value
 
     def _refusal(self, status: int, text: str, wait: float | None) -> HttpError:
         if status == 401:  # OpenAI's own message quotes a part of the key
             return HttpError(f"{self.url} wants a valid API key (401): {self._key.advice}", status)
         message = f"{self.url} answered {status}: {self._quote(_complaint(text))}"
-        return HttpError(f"{message}; {self._key.advice}" if status == 403 else message, status, wait)
+        kind = _RequestError if status in _OF_A_REQUEST else HttpError
+        return kind(f"{message}; {self._key.advice}" if status == 403 else message, status, wait)
 
     def _quote(self, text: str) -> str:
         """A server's words, fit to be stored and printed."""

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
+from functools import cache, partial
 
 from prism_tui_engine.backends.http.client import Client, HttpError, open_session
 from prism_tui_engine.backends.http.pool import ServerPool
@@ -22,6 +23,7 @@ async def connect(specs: Sequence[RoleSpec], notify: Notify) -> AsyncIterator[Ma
     """Roles that have the same model at the same addresses share a back end."""
     async with open_session() as session:
         opened: dict[object, Backend] = {}
+        client_for = cache(partial(Client, session))  # models on one server share what is heard from it
         backends = {}
         for spec in specs:
             role, settings = spec
@@ -31,7 +33,7 @@ async def connect(specs: Sequence[RoleSpec], notify: Notify) -> AsyncIterator[Ma
             keys = {url: key_for(url, role, settings.named_urls) for url in urls}
             place = (model, *keys.items(), settings.timeout)
             if place not in opened:
-                clients = [Client(session, url, key, settings.timeout) for url, key in keys.items()]
+                clients = [client_for(url, key, settings.timeout) for url, key in keys.items()]
                 opened[place] = await _open([Server(client, model, notify) for client in clients], notify)
             backends[spec] = opened[place]
         yield backends

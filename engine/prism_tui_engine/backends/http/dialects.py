@@ -24,12 +24,16 @@ class Dialect(NamedTuple):
     echoes: bool = False  # whether a continued reply comes back with its beginning
     effort_in_template: bool = False
     priority: bool = False
+    own: bool = False  # whether people run it themselves, so that a guess may cost them only time
+    stream_options: Mapping[str, Any] | None = {"include_usage": True}
+    streams: bool = True
     naming_stops: Mapping[str, Any] = {}  # makes it say which stop string ended a reply
 
 
 # A reply that has begun is past its thinking. Told nothing, Qwen3's parser takes the rest for reasoning.
 _NO_THINKING = {"chat_template_kwargs": {"enable_thinking": False}}
 _CONTINUE_FINAL = {"continue_final_message": True, "add_generation_prompt": False, **_NO_THINKING}
+_COUNTING = {"include_usage": True, "continuous_usage_stats": True}  # so that a cut reply has its count
 _NEUTRAL = {"top_k": -1, "min_p": 0, "repetition_penalty": 1}
 GENERIC = Dialect()
 OPENAI = Dialect(limit_field="max_completion_tokens")
@@ -38,14 +42,19 @@ VLLM = Dialect(
     continuation=_CONTINUE_FINAL,
     neutral=_NEUTRAL,
     priority=True,
+    own=True,
+    stream_options=_COUNTING,
 )
-SGLANG = Dialect(constraint=lambda regex: {"regex": regex}, continuation=_CONTINUE_FINAL, neutral=_NEUTRAL)
+SGLANG = Dialect(
+    constraint=lambda regex: {"regex": regex}, continuation=_CONTINUE_FINAL, neutral=_NEUTRAL, own=True
+)
 LLAMA_CPP = Dialect(
     constraint=lambda regex: {"grammar": to_gbnf(regex)},
     continuation=_NO_THINKING,
     # Its own order applies the temperature last, which gives another nucleus than other servers do.
     neutral={"top_k": 0, "min_p": 0, "samplers": ("penalties", "temperature", "top_k", "top_p", "min_p")},
     echoes=True,
+    own=True,
     effort_in_template=True,
     naming_stops={"verbose": True},
 )
@@ -71,6 +80,10 @@ def compose(
         path, body = "completions", body | _plain(request, context)
     else:
         path, body = "chat/completions", body | _chat(request, dialect)
+    if dialect.streams:
+        body["stream"] = True
+        if dialect.stream_options:
+            body["stream_options"] = dict(dialect.stream_options)
     if sampling.stop:
         body |= dialect.naming_stops
     if request.seed is not None:

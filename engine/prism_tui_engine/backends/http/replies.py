@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import UNSET, Meta, Struct
 
-from prism_tui_engine.core.calls import BackendError, Reply
+from prism_tui_engine.core.calls import BackendError, Reply, RequestFailed
 from prism_tui_engine.core.replies import split_reasoning
 from prism_tui_storage.pieces import storable
 
@@ -41,6 +41,7 @@ class _Verbose(Struct):
 class _Usage(Struct):
     prompt_tokens: _Count | None = None
     completion_tokens: _Count | None = None
+    total_tokens: _Count | None = None
 
 
 class _Completion(Struct):
@@ -56,10 +57,13 @@ def read_reply(body: Any, url: str) -> Reply:
         raise BackendError(f"{url} did not answer with a completion: {error}") from None
     choice, usage = completion.choices[0], completion.usage or _Usage()
     if choice.finish_reason in _BROKEN_OFF:
-        raise BackendError(f"{url} broke the reply off ({choice.finish_reason})")
+        raise RequestFailed(f"{url} broke the reply off ({choice.finish_reason})")
     if choice.message is None and choice.text is None:
         raise BackendError(f"{url} answered with a completion that has no message")
     reasoning, content = _separate(choice.message or _Message(choice.text))
+    written = usage.completion_tokens
+    if usage.total_tokens and usage.prompt_tokens is not None:  # some count reasoning only in the total
+        written = max(written or 0, usage.total_tokens - usage.prompt_tokens)
     stops = [
         s
         for s in (choice.stop_reason, choice.matched_stop, completion.verbose.stopping_word)
@@ -70,7 +74,7 @@ def read_reply(body: Any, url: str) -> Reply:
         reasoning=storable(reasoning),
         finish_reason=storable(choice.finish_reason or "stop"),
         prompt_tokens=usage.prompt_tokens,
-        completion_tokens=usage.completion_tokens,
+        completion_tokens=written,
         stop_text=next((storable(stop) if isinstance(stop, str) else "" for stop in stops), None),
     )
 

@@ -10,11 +10,14 @@ from prism_tui_engine.backends.http.dialects import GENERIC, OPENAI, Body, compo
 from prism_tui_engine.backends.http.discovery import Served, discover
 from prism_tui_engine.backends.http.gauges import read_metrics
 from prism_tui_engine.backends.http.replies import read_reply
+from prism_tui_engine.backends.http.streaming import StreamedCompletion
 from prism_tui_engine.core.calls import OVERFLOW, BackendError, Notify, Reply, Request
+from prism_tui_engine.core.drafts import CHARACTERS_PER_TOKEN, prompt_estimate
 from prism_tui_storage.errors import BadInput
 
 _GAUGE_SECONDS = 3.0
 _BLAMES_LIMIT = re.compile(r"(in|for) the (completion|output)|max_(completion_)?tokens|requested \d+ output")
+_BLAMES_STREAM = re.compile(r"\bstream(ing|_options)?\b", re.IGNORECASE)
 _NO_TEMPLATE = re.compile(r"must provide a chat template|chat_template is not set|not a chat model")
 
 
@@ -29,7 +32,9 @@ class Server:
 
     @property
     def free(self) -> bool:
-        return self.client.loopback
+        """A loopback address may be a proxy to a paid server, and so may vLLM behind HTTPS."""
+        near = self.client.loopback or self.client.url.startswith("http://")
+        return near and self.served is not None and self.served.dialect.own
 
     async def discover(self) -> Served:
         self.served = await discover(self.client, self.model, self._notify)
@@ -42,16 +47,26 @@ class Server:
         except BadInput as error:
             raise BackendError(str(error)) from None
         path, body = compose(request, served.dialect, served.context, plain=self._plain)
+        streamed = StreamedCompletion(self.client, request.listener)
         try:
-            reply = read_reply(await self.client.post(path, body), self.client.url)
+            whole = await self.client.stream(path, body, streamed.take, request.patience)
+            reply = read_reply(streamed.body() if whole is None else whole, self.client.url)
         except HttpError as error:
-            if rephrased := self._rephrase(request, body, served, error):
+            if not streamed.pieces and (rephrased := self._rephrase(request, body, served, error)):
                 return await self.complete(rephrased)
             if error.overflow:
                 return Reply("", finish_reason=OVERFLOW)
             if "Context size has been exceeded" in str(error):  # a cache that its slots share is full
                 raise BackendError(f"{error}; give llama-server a larger -c, or pass it -np") from None
             raise
+        if reply.completion_tokens is None or reply.prompt_tokens is None:
+            written = max(streamed.pieces, len(reply.reasoning + reply.content) // CHARACTERS_PER_TOKEN)
+            reply = replace(
+                reply,
+                prompt_tokens=reply.prompt_tokens or prompt_estimate(request),
+                completion_tokens=reply.completion_tokens or written,
+                estimated=True,
+            )
         if served.dialect.echoes:
             reply = replace(reply, content=without_echo(reply.content, body))
         if request.sampling.regex and not self._constraint_tried and reply.finish_reason == "stop":
@@ -73,6 +88,12 @@ class Server:
             return request
         elif served.dialect.priority and "Priority scheduling is not enabled" in str(error):
             self.served = served._replace(dialect=served.dialect._replace(priority=False))
+            return request
+        elif error.status in (400, 422, 501) and served.dialect.streams and _BLAMES_STREAM.search(str(error)):
+            counting = served.dialect.stream_options and "stream_options" in str(error)
+            self.served = served._replace(
+                dialect=served.dialect._replace(stream_options=None, streams=bool(counting))
+            )
             return request
         return None
 

@@ -20,7 +20,7 @@ class Generation:
         self._draws = random.Random(request.seed)
         self.tokens, self._began_reasoning = chat.prompt(request)
         self._reasoning = self._began_reasoning
-        self._start = self._visible = len(self.tokens)
+        self._start = self._visible = self._told = len(self.tokens)
         self._limit = min(context, self._start + (self._sampling.max_tokens or context))
         self._matcher = chat.matcher(self._sampling.regex) if self._sampling.regex else None
         self.finish_reason = OVERFLOW if self._start >= context else None
@@ -43,6 +43,14 @@ class Generation:
             self.finish_reason = "stop"
         if not self.finish_reason and len(self.tokens) >= self._limit:
             self.finish_reason = CUT_OFF
+
+    def fresh(self) -> tuple[str, bool, int] | None:
+        """The text since this was last asked, whether it is reasoning, and the count of all tokens so far."""
+        text = self._chat.text(self.tokens[self._told :], self.tokens[max(0, self._told - 4) : self._told])
+        if not text or text.endswith("\ufffd"):  # a character may take several tokens
+            return None
+        reasoning, self._told = self._reasoning or self._told < self._visible, len(self.tokens)
+        return text, reasoning, self._told - self._start
 
     def reply(self) -> Reply:
         assert self.finish_reason

@@ -1,6 +1,7 @@
 """A model as a back end: calls join and leave its batch between passes, which run on one thread."""
 
 import asyncio
+import time
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -23,6 +24,8 @@ from prism_tui_engine.backends.local.sampling import pick
 from prism_tui_engine.core.calls import BackendError, Reply, Request, RoleSpec
 from prism_tui_storage.errors import BadInput
 
+_TELL_EVERY = 0.1  # seconds; on a GPU, decoding each row's text at every step would slow the step
+
 
 @dataclass(eq=False)
 class _Call:
@@ -30,6 +33,8 @@ class _Call:
     future: asyncio.Future[Reply]
     row: Generation | None = None
     outcome: Reply | BackendError | None = None
+    fresh: tuple[str, bool, int] | None = None
+    told: float = 0.0  # when its listener last heard from it
 
 
 class Worker:
@@ -108,6 +113,10 @@ class Worker:
                 self._arrival.clear()
             await asyncio.wrap_future(self._thread.submit(self._step, calls, over))
             for call in calls:
+                if call.fresh and call.request.listener and not call.future.done():
+                    text, reasoning, tokens = call.fresh
+                    call.request.listener.add(text, reasoning=reasoning, tokens=tokens)
+                call.fresh = None
                 if call.outcome is None or call.future.done():
                     continue
                 if isinstance(call.outcome, Reply):
@@ -150,6 +159,8 @@ class Worker:
             row = call.row = call.row or Generation(call.request, self._chat, self._context)
             if token is not None:
                 row.add(token)
+                if call.request.listener and (now := time.monotonic()) >= call.told + _TELL_EVERY:
+                    call.fresh, call.told = row.fresh(), now
             if row.finish_reason:
                 call.outcome = row.reply()
             elif len(row.tokens) > self._passes.capacity:

@@ -26,6 +26,7 @@ from prism_tui_engine.running.execution import execute, run_blocking
 from prism_tui_engine.settings.parse import parse_values
 from prism_tui_storage.creation import create
 from prism_tui_storage.errors import BadInput, Unfinished
+from prism_tui_storage.live import Snapshot
 from prism_tui_storage.pieces import Message
 from prism_tui_storage.reader import Reader
 from prism_tui_storage.records import CallTotal, EngineStatusRow
@@ -102,8 +103,8 @@ async def _time_experiment(plan: Plan, backends: Mapping[RoleSpec, Backend], fin
         create(path, plan.experiment("prism-tui gpu-check"), [run.row() for run in plan.runs], plan.problems)
         progress, began = Progress(path, len(plan.problems)), time.monotonic()
 
-        def watch(engine_status: EngineStatusRow) -> None:
-            progress.show(engine_status)
+        def watch(engine_status: EngineStatusRow, now: Snapshot) -> None:
+            progress.show(engine_status, now)
             loads.extend([engine_status.gauges["gpu"]] if "gpu" in engine_status.gauges else [])
 
         try:

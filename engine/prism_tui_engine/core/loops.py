@@ -1,0 +1,3 @@
+class LoopDetector:
+    def feed(self, text: str) -> bool:
+        return False
