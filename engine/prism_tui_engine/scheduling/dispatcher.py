@@ -130,7 +130,7 @@ class Dispatcher:
             if error.wait is not None:
                 self.limiter.capacity.refused(load)
             self._heard(flight, draft)
-            flight.request, wait = await retries.after(request, error, wrote=bool(draft.pieces))
+            flight.request, wait = await retries.after(request, error, draft)
             return wait
         if reply.finish_reason == RETRIED:
             note(draft.cost(), RETRIED)

@@ -13,7 +13,10 @@ from prism_tui_storage.pieces import Message
 
 FIRST_WAIT, LONGEST_WAIT = 0.25, 30.0  # seconds
 _COSTLY = 3  # attempts that may break off after writing tokens
-_STRIKES = 5  # server errors for one request, while the server answers others
+_SLOW = 30.0  # seconds after which a failure may have cost unseen tokens
+# Server errors for one request while the server answers others, before its seed is blamed, and its prompt.
+# Chance errors must not change a seed, as that changes results.
+_BAD_SEED, _BAD_PROMPT = 3, 6
 
 
 @dataclass
@@ -60,19 +63,22 @@ class Retries:
 
     def __init__(self, backend: Backend, health: Health, settings: Settings) -> None:
         self._backend, self._health, self._settings = backend, health, settings
-        self.failures = self._strikes = self._costly = 0
+        self.failures = self._errors = self._strikes = self._costly = 0
 
-    async def after(self, request: Request, error: BackendError, *, wrote: bool) -> tuple[Request, float]:
+    async def after(self, request: Request, error: BackendError, draft: Draft) -> tuple[Request, float]:
         """What to send next, and after how many seconds. Raises PromptRefused, or the error if it stands."""
         clock, most = asyncio.get_running_loop().time, self._settings.retries
-        self.failures, self._costly = self.failures + 1, self._costly + wrote
+        wrote, answered = bool(draft.pieces), isinstance(error, RequestFailed)
+        dear = wrote or clock() - draft.sent > _SLOW
+        self.failures, self._errors = self.failures + 1, self._errors + answered
+        self._costly += wrote
         # A first server error that cost nothing is most likely chance, and not worth a probe.
-        suspect = isinstance(error, RequestFailed) and (wrote or not error.retry or self.failures > 1)
+        suspect = answered and (dear or not error.retry or self._errors > 1)
         if suspect and await _answers_others(self._backend, request):
             self._strikes, self._health.heard = self._strikes + 1, clock()
-            if self._strikes >= (_STRIKES if error.retry else 2) or self._costly >= _COSTLY:
+            if self._strikes >= (_BAD_PROMPT if error.retry else 2) or self._costly >= _COSTLY:
                 raise PromptRefused(str(error))
-            if wrote or self._strikes >= 2 or not error.retry:
+            if dear or self._strikes >= _BAD_SEED or not error.retry:
                 request = reseeded(request)
         else:
             self._health.failed(clock(), str(error))

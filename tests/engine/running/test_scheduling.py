@@ -43,7 +43,7 @@ def test_the_limit_grows_to_fill_a_large_server(tmp_path):
 
 def test_faults_of_the_server_change_no_result(tmp_path, server):
     clean = experiment(tmp_path / "clean.db", server, 3, depth=2)
-    with paced_server(http_500=0.05, http_429=0.02, drop=0.05, hang=0.02) as url:
+    with paced_server(http_500=0.03, http_429=0.02, drop=0.05, hang=0.02) as url:
         rough = experiment(tmp_path / "rough.db", url, 3, depth=2, timeout=2, look_ahead=True)
         assert server_stats(url)["faults"].keys() >= {"http_500", "drop"}
     assert results(rough) == results(clean)

@@ -110,7 +110,7 @@ async def test_a_role_can_have_its_own_server():
         settings = Settings(model="m", base_url=(common.url,), verifier_base_url=(own.url,))
         needs = [RoleSpec(role, settings) for role in ("generator", "iterator", "verifier")]
         async with connect(needs, print) as backends:
-            assert backends[needs[0]] is backends[needs[1]] and backends[needs[0]].free
+            assert backends[needs[0]] is backends[needs[1]]
             await backends[needs[2]].complete(ask())
     assert (len(common.bodies), len(own.bodies)) == (0, 1)
 
@@ -134,3 +134,11 @@ async def test_a_key_inside_a_reply_is_not_kept():
         server.answers.append(completion(f"you sent {KEY}"))
         async with backend_at(server.url, named_urls=frozenset([server.url])) as backend:
             assert (await backend.complete(ask())).content == "you sent [key]"
+
+
+@pytest.mark.parametrize(
+    ("owner", "own"), [("vllm", True), ("sglang", True), ("llamacpp", True), ("litellm", False)]
+)
+async def test_only_a_known_server_is_free_to_guess_on_since_loopback_may_be_a_proxy(owner, own):
+    async with scripted(owner) as server, backend_at(server.url) as backend:
+        assert backend.free == own

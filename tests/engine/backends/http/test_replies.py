@@ -42,12 +42,18 @@ async def test_reasoning_is_kept_apart_and_text_is_storable(answer, reasoning, c
     assert (reply.reasoning, reply.content) == (reasoning, content)
 
 
-async def test_token_counts_are_the_servers_or_unknown():
+async def test_token_counts_are_the_servers_or_marked_as_estimates():
     counted = await reply_to(
         completion(finish="length") | {"usage": {"prompt_tokens": 7, "completion_tokens": 9}}
     )
     assert (counted.prompt_tokens, counted.completion_tokens, counted.finish_reason) == (7, 9, "length")
-    assert (await reply_to(completion())).completion_tokens is None
+    guessed = await reply_to(completion("word" * 50))
+    assert (guessed.completion_tokens, guessed.estimated, counted.estimated) == (50, True, False)
+
+
+async def test_reasoning_that_is_counted_only_in_the_total_is_charged():
+    usage = {"prompt_tokens": 20, "completion_tokens": 10, "total_tokens": 930}
+    assert (await reply_to(completion() | {"usage": usage})).completion_tokens == 910
 
 
 @pytest.mark.parametrize(
@@ -117,6 +123,6 @@ async def test_a_hang_times_out_and_frees_the_server():
 
     async with scripted() as server, backend_at(server.url, timeout=0.2) as backend:
         server.answers.append(hang)
-        with pytest.raises(BackendError, match=r"no reply within 0\.2 s"):
+        with pytest.raises(BackendError, match=r"silent for 0\.2 s"):
             await backend.complete(ask())
         await asyncio.wait_for(left.wait(), 20)
