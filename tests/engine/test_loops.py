@@ -10,26 +10,7 @@ import pytest
 
 from prism_tui_engine.core.loops import LoopDetector, find_loop
 
-WORDS = [
-    "so",
-    "wait",
-    "the",
-    "sum",
-    "of",
-    "both",
-    "roots",
-    "is",
-    "even",
-    "but",
-    "maybe",
-    "check",
-    "again",
-    "×",
-    "因此",
-    "12",
-    "7",
-    "=",
-]
+WORDS = re.findall(r"\S+", "so wait the sum of both roots is even but maybe check again × 因此 12 7 =")
 DOUBT = "Wait, maybe I should check the sum again. "
 HONEST = {
     "table": "".join(f"| {n} | not a perfect square | no | no |\n" for n in range(3000)),
@@ -56,9 +37,10 @@ def cut_at(text, sizes=(1,)):
     detector, fed = LoopDetector(), 0
     for size in itertools.cycle(sizes):
         if fed >= len(text):
-            return None
+            break
         if detector.feed(text[fed : (fed := fed + size)]):
             return fed
+    return None
 
 
 @pytest.mark.parametrize("seed", range(30))

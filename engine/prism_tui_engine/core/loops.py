@@ -4,7 +4,6 @@ Only exact repetition counts. The rows of a table and the cases of a list differ
 number, and so does a model that counts for ever: that one is left to the token limit.
 """
 
-from os.path import commonprefix
 from typing import NamedTuple
 
 # Lengths are in characters.
@@ -42,8 +41,10 @@ def find_loop(text: str) -> Loop | None:
     """The first loop that a detector would see, or else one that the text ends in."""
     for end in (*range(_PROSE_SPAN, len(text), _STRIDE), len(text)):
         if period := _closing_period(text[max(0, end - _WINDOW) : end]):
-            backwards = text[:end][::-1]
-            return Loop(end - period - len(commonprefix([backwards, backwards[period:]])), period)
+            start = end - period
+            while start and text[start - 1] == text[start - 1 + period]:
+                start -= 1
+            return Loop(start, period)
     return None
 
 
