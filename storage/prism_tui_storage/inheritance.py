@@ -39,6 +39,9 @@ def inherit(connection: sa.Connection, names: Sequence[str], without: Collection
         )
     for reason in without:
         run("DELETE FROM main.calls WHERE finish_reason = ?", (reason,))
+    run(  # format 1 has no counts for these, which cost nothing
+        "UPDATE main.calls SET prompt_tokens = 0, completion_tokens = 0 WHERE finish_reason = 'overflow'"
+    )
     run("DELETE FROM main.events WHERE call IS NOT NULL AND call NOT IN (SELECT id FROM main.calls)")
     run("DELETE FROM main.call_totals")
     run("UPDATE main.experiment SET inherited_calls = (SELECT coalesce(max(id), 0) FROM main.calls)")

@@ -88,7 +88,7 @@ def simulate(path, count=30, server=(), **settings):
     return SimpleNamespace(**stats, span=stats["span_seconds"] / SECONDS_PER_TOKEN)
 
 
-def simulate_thinking(path, count=30, server=(), during=None, step=2.0, resume=False, **settings):
+def simulate_thinking(path, count=30, server=(), during=None, step=2.0, resume=False, orders=(), **settings):
     """The same over real sockets, against the server that thinks. `during(stand_in)` runs beside the engine.
 
     Returns the server's statistics, with the engine's `beats` and the `error` that it ended in, if any.
@@ -107,7 +107,12 @@ def simulate_thinking(path, count=30, server=(), during=None, step=2.0, resume=F
             create(path, plan.experiment("simulation"), [run.row() for run in plan.runs], plan.problems)
         beside, error = during and asyncio.ensure_future(during(stand_in)), None
         try:
-            await execute(plan, path, watch=lambda status, now: beats.append((status, now.bill, now.outage)))
+            await execute(
+                plan,
+                path,
+                orders=orders,
+                watch=lambda status, now: beats.append((status, now.bill, now.outage)),
+            )
         except Unfinished as unfinished:
             error = str(unfinished)
         listener.close()

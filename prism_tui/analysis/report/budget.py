@@ -134,6 +134,8 @@ def matched_votes(problems: ProblemSet, step: Step = lambda: None) -> list[Match
         for aggregator in repeats[0].picks:
             if aggregator == "majority" and len(repeats[0].right) == 1:
                 continue
+            if any(np.isnan(tokens(run.picks[aggregator])[run.finished]).any() for run in repeats):
+                continue
             own, spent = (
                 correct(repeats, aggregator),
                 averaged(tokens(run.picks[aggregator]) for run in repeats),

@@ -1,5 +1,6 @@
 """The whole report, as records. `report --json` prints them as they are."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from msgspec import Struct
@@ -8,12 +9,14 @@ from prism_tui.analysis.diffusion.diagnosis import Diagnosis, diagnose
 from prism_tui.analysis.intervals import Estimate
 from prism_tui.analysis.report.budget import Matched, matched_votes
 from prism_tui.analysis.report.comparison import Comparison, Point, comparisons, entries, frontier, reference
-from prism_tui.analysis.report.grouping import problem_sets
+from prism_tui.analysis.report.grouping import ProblemSet, problem_sets
 from prism_tui.analysis.report.outcomes import Outcomes, Step
 from prism_tui.analysis.report.summary import Summary, summarize
 from prism_tui_engine.settings.prices import Prices
 from prism_tui_storage.errors import unknown
+from prism_tui_storage.queries.events import set_aside
 from prism_tui_storage.reader import Reader
+from prism_tui_storage.records import EventRow, ProblemRow
 
 
 class Run(Struct, frozen=True):
@@ -33,6 +36,8 @@ class Run(Struct, frozen=True):
     net_flip: float | None
     tokens: dict[str, float | None]
     passes: dict[str, float | None]
+    tokens_partial: bool  # some finished problems have no count, and are left out of `tokens`
+    tokens_estimated: bool
 
 
 class Dataset(Struct, frozen=True):
@@ -43,6 +48,8 @@ class Dataset(Struct, frozen=True):
     comparisons: list[Comparison]
     matched_votes: list[Matched]
     disputed: int  # problems whose gold answer is not the same in every file
+    events: dict[str, int]  # how many of each kind in v_events
+    set_aside: list[str]  # problems' names
 
 
 class Report(Struct, frozen=True):
@@ -81,11 +88,21 @@ def build_report(
                 compared,
                 matched_votes(each, step),
                 each.disputed,
+                *_events(each),
             )
         )
     files = [str(reader.path) for reader in readers]
     runs.sort(key=lambda run: (files.index(run.file), run.run))
     return Report(runs, datasets, [found for reader in readers if (found := diagnose(reader))], prices)
+
+
+def _events(problems: ProblemSet) -> tuple[dict[str, int], list[str]]:
+    kinds, names = Counter[str](), []
+    for reader in dict.fromkeys(run.reader for repeats in problems.methods.values() for run in repeats):
+        events = reader.rows(EventRow)
+        kinds.update(event.kind for event in events)
+        names += [reader.rows(ProblemRow, problem=index)[0].name for index in sorted(set_aside(events))]
+    return kinds, list(dict.fromkeys(names))
 
 
 def _run(dataset: str, outcomes: Outcomes, summary: Summary) -> Run:
@@ -107,4 +124,6 @@ def _run(dataset: str, outcomes: Outcomes, summary: Summary) -> Run:
         net_flip=summary.net_flip.net.mean if summary.net_flip else None,
         tokens={result.aggregator: result.tokens for result in summary.results},
         passes={result.aggregator: result.passes for result in summary.results},
+        tokens_partial=any(result.partial for result in summary.results),
+        tokens_estimated=any(result.estimated for result in summary.results),
     )

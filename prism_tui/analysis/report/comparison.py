@@ -80,7 +80,7 @@ def frontier(summaries: Sequence[Summary]) -> list[Point]:
     points: list[tuple[str, str, Unit, float, float]] = []
     for summary in summaries:
         for result in summary.results:
-            if result.accuracy and (compute := result.passes or result.tokens):
+            if result.accuracy and not result.partial and (compute := result.passes or result.tokens):
                 unit: Unit = "passes" if result.passes else "tokens"
                 points.append(
                     (summary.name, result.aggregator, unit, compute, round(result.accuracy.mean, 12))

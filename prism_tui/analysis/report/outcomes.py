@@ -24,6 +24,7 @@ class Picks:
     prompt_tokens: Floats
     completion_tokens: Floats
     passes: Floats
+    estimated: Floats  # calls whose token counts are estimates
 
 
 @dataclass(frozen=True)

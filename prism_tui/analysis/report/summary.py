@@ -36,6 +36,12 @@ class Result(Struct, frozen=True):
     passes: float | None
     cost: float | None  # of going through the finished problems once
     loss: Loss | None
+    uncounted: int = 0  # finished results that lack token counts, and so are left out of the means
+    estimated: int = 0  # finished results whose token counts are in part estimates
+
+    @property
+    def partial(self) -> bool:
+        return bool(self.uncounted and self.tokens and not self.passes)
 
 
 class Resampling(Struct, frozen=True):
@@ -175,6 +181,10 @@ def _result(repeats: Repeats, aggregator: str, prices: Prices | None, problems: 
         passes=_mean(each.passes for each in picks),
         cost=_cost(picks, prices, problems) if prices else None,
         loss=_loss(repeats, aggregator),
+        uncounted=sum(
+            int(np.isnan(tokens(p))[run.finished].sum()) for run, p in zip(repeats, picks, strict=True)
+        ),
+        estimated=sum(int((each.estimated > 0).sum()) for each in picks),
     )
 
 

@@ -9,9 +9,9 @@ from prism_tui.analysis.diffusion.tables import diagnosis_tables
 from prism_tui.analysis.report.build import Dataset, Report
 from prism_tui.analysis.report.comparison import verdict
 from prism_tui.analysis.report.dynamics import dynamics_tables, evolving, together
-from prism_tui.analysis.report.summary import Summary
+from prism_tui.analysis.report.summary import Result, Summary
 from prism_tui.text.table import UNKNOWN, Table, interval, number, p_value, percent, pruned
-from prism_tui.text.words import counted
+from prism_tui.text.words import counted, shortened
 from prism_tui_engine.settings.prices import Prices
 
 WORRYING = 0.1  # a share of unusable replies that a reader of Table 1 should know of
@@ -63,7 +63,7 @@ def _overview(report: Report) -> Table:
     rows = []
     for entry in dict.fromkeys(entry for results in found for entry in results):
         results = [each.get(entry) for each in found]
-        costs = [result.cost for result in results if result and result.cost is not None]
+        costs = [each.cost for each in results if each and each.cost is not None and not each.partial]
         cost = number(sum(costs) if len(costs) == len(found) else None, _dollars(report.datasets))
         rows.append([*entry, *(interval(result.accuracy if result else None) for result in results), cost])
     header = ["Method", "Aggregator", *(dataset.name for dataset in report.datasets), "Cost ($)"]
@@ -81,9 +81,9 @@ def _accuracy(dataset: Dataset, prices: Prices | None) -> Table:
             result.aggregator,
             interval(result.accuracy),
             method.extent,
-            number(None if result.passes else result.tokens, ",.0f"),
+            qualified(result, number(None if result.passes else result.tokens, ",.0f")),
             number(result.passes, ",.0f"),
-            number(None if result.passes else result.cost, _dollars([dataset])),
+            qualified(result, number(None if result.passes else result.cost, _dollars([dataset]))),
             best.get((method.name, result.aggregator), UNKNOWN) if len(best) > 1 else UNKNOWN,
         ]
         for method in dataset.methods
@@ -100,8 +100,34 @@ def _accuracy(dataset: Dataset, prices: Prices | None) -> Table:
             f"The files differ on the gold answer of {counted(dataset.disputed, 'problem')}. Each is graded "
             "by its own, so their runs are not pooled, and a difference may be one of grading."
         )
-    notes += _cautions(dataset.methods)
+    notes += _cautions(dataset.methods) + _interventions(dataset)
     return pruned(Table("accuracy", "Accuracy and compute (Table 1)", header, rows, notes, labels=2))
+
+
+def qualified(result: Result, figure: str) -> str:
+    """A figure that follows from token counts, marked if those are incomplete or estimated."""
+    if figure == UNKNOWN:
+        return figure
+    return f"{figure} (partial)" if result.partial else f"~{figure}" if result.estimated else figure
+
+
+def _interventions(dataset: Dataset) -> list[str]:
+    sentences = {
+        "retried": "A person had {} sent again, which may favour the replies that they liked.",
+        "given-up": "A person gave up {}; such a reply has no answer and no verdict.",
+        "refused": "The server refused {} for good; such a reply has no answer and no verdict.",
+    }
+    notes = [
+        sentence.format(counted(dataset.events[kind], "call"))
+        for kind, sentence in sentences.items()
+        if dataset.events.get(kind)
+    ]
+    if names := dataset.set_aside:
+        notes.append(
+            f"A person set aside {counted(len(names), 'problem')}, left out as unfinished: "
+            f"{shortened(', '.join(names), 200)}."
+        )
+    return notes
 
 
 def _cautions(methods: Sequence[Summary]) -> list[str]:
@@ -111,6 +137,13 @@ def _cautions(methods: Sequence[Summary]) -> list[str]:
         said = []
         if method.unfinished:
             said.append(f"{method.unfinished:,} unfinished and left out (easy problems tend to finish first)")
+        if missing := max((r.uncounted for r in method.results if r.partial), default=0):
+            said.append(
+                f"tokens are partial, as {missing:,} of {counted(method.finished, 'result')} lack a count "
+                "and are left out of the mean (if that is because a prompt overflowed, a fork counts them)"
+            )
+        if any(r.estimated for r in method.results):
+            said.append("~ marks tokens that were in part estimated from text, as the server gave no count")
         graded = max((r.accuracy.problems for r in method.results if r.accuracy), default=0)
         if graded < method.problems:
             said.append(

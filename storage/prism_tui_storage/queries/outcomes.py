@@ -34,7 +34,8 @@ def tallies(reader: Reader) -> Columns:
 
 def answers(reader: Reader) -> Columns:
     """Those of unfinished problems too."""
-    names = ("run", "problem", "aggregator", "correct", "prompt_tokens", "completion_tokens", "passes")
+    costs = ("prompt_tokens", "completion_tokens", "passes", "estimated")
+    names = ("run", "problem", "aggregator", "correct", *costs)
     return _columns(reader, sa.select(*(schema.answers.c[name] for name in names)))
 
 

@@ -15,7 +15,16 @@ async def sent(owner, request):
 @pytest.mark.parametrize(("owner", "limit"), [("system", "max_completion_tokens"), ("other", "max_tokens")])
 async def test_other_servers_get_only_openais_fields(owner, limit):
     body = await sent(owner, ask(begun="2 +", regex="4", seed=3, problem=2, max_tokens=9))
-    assert set(body) == {"model", "messages", "temperature", "top_p", "seed", limit, "stream", "stream_options"}
+    assert set(body) == {
+        "model",
+        "messages",
+        "temperature",
+        "top_p",
+        "seed",
+        limit,
+        "stream",
+        "stream_options",
+    }
     assert [message["role"] for message in body["messages"]] == ["user", "assistant", "user"]
 
 
