@@ -1,6 +1,7 @@
 """Reading any reply: its hidden reasoning, and whether it is whole."""
 
-from prism_tui_engine.core.calls import CUT_OFF, OVERFLOW, Reply
+from prism_tui_engine.core.calls import Reply
+from prism_tui_engine.core.endings import early_end
 
 _OPEN, _CLOSE = "<think>", "</think>"
 
@@ -15,10 +16,7 @@ def split_reasoning(text: str) -> tuple[str, str]:
 
 def fault(reply: Reply) -> str:
     """The kind of failure, or blank."""
-    if reply.finish_reason == OVERFLOW:
-        return "prompt-too-long"
-    if not reply.content.strip() and reply.reasoning.strip():
-        return "all-reasoning"
-    if reply.finish_reason == CUT_OFF:
-        return "cut-off"
-    return "" if reply.content.strip() else "empty"
+    kind = early_end(reply.finish_reason)
+    if reply.content.strip() or kind not in ("", "cut-off"):
+        return kind
+    return "all-reasoning" if reply.reasoning.strip() else kind or "empty"

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 from msgspec.structs import replace
 
 from prism_tui_engine.core import smc
-from prism_tui_engine.core.calls import CUT_OFF, OVERFLOW, Call, Request, Sampling
+from prism_tui_engine.core.calls import CUT_OFF, Call, Request, Sampling
+from prism_tui_engine.core.endings import early_end
 from prism_tui_engine.core.overrules import Overrules, relabelled
 from prism_tui_engine.core.particles import Feedback, Move, Particle, Population, Position, Resample, Trace
 from prism_tui_engine.core.randomness import KeyedRandom
@@ -147,7 +148,7 @@ class Search:
 
     def trace(self, text: str, call: Call | None = None) -> Trace:
         """A finished solution, with its steps and its answer."""
-        whole = call is None or call.reply.finish_reason not in (CUT_OFF, OVERFLOW)
+        whole = call is None or not early_end(call.reply.finish_reason)
         return Trace(
             text, split_steps(text), self.extract(text) if whole else None, call.id if call else None
         )

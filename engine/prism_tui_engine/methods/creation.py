@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from prism_tui_engine.core.particles import Particle, Population, Position, Trace
 from prism_tui_engine.core.registry import creation
+from prism_tui_engine.core.replies import fault
 from prism_tui_engine.core.search import Search
 from prism_tui_engine.core.tasks import shared
 from prism_tui_engine.core.templates import Messages
@@ -60,8 +61,9 @@ async def _ask(search: Search, first_slot: int, count: int) -> list[Trace]:
     at, limit = Position(0, first_slot, "verbalize"), search.settings.max_tokens
     messages = search.prompt("verbalized", count=SharedText(count))
     call = await search.ask(at, "generator", messages, max_tokens=limit and limit * count, stop=())
-    texts = solutions_in(call.reply.content)
-    search.record.reading(at, call, kind="" if len(texts) >= count else "too-few")
+    kind = fault(call.reply)
+    texts = [] if kind == "loop" else solutions_in(call.reply.content)  # or each turn of it would be a vote
+    search.record.reading(at, call, kind="" if len(texts) >= count else kind or "too-few")
     return [replace(search.trace(text), call=call.id) for text in texts[:count]]
 
 

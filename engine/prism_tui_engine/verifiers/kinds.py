@@ -33,6 +33,23 @@ KINDS = {
         "Serve a longer context and fork with its --base-url, or limit the solutions with --max-tokens.",
         "--context-length",
     ),
+    "loop": Kind(
+        "it fell into a loop, and was stopped",
+        "More room would not help. Send a repetition penalty, or try another model.",
+        "--extra-body",
+    ),
+    "filtered": Kind(
+        "the server's content filter stopped it", "Fork on a server that does not filter.", "--base-url"
+    ),
+    "refused": Kind(
+        "the server refused the prompt each time",
+        "See the server's reason in v_events. A fork on another server asks again.",
+        "--base-url",
+    ),
+    "given-up": Kind("a person gave the call up", "See how far the reply had come, and why it was slow."),
+    "ended-early": Kind(
+        "the server ended it before the model did", "See the call's finish reason, and the server's log."
+    ),
     "too-few-labels": Kind("it labelled too few steps", "Force one line for each step.", CONSTRAIN),
     "too-many-labels": Kind(
         "it labelled more steps than there are", "Force one line for each step.", CONSTRAIN
@@ -64,6 +81,7 @@ _BY_ROLE = {
     ("comparator", "empty"): ("Check the model's chat template.", "--comparator-model"),
     ("prm", "prompt-too-long"): ("A PRM's input is never cut silently. Limit the solutions.", "--max-tokens"),
     ("solver", "cut-off"): ("Give solutions more room.", "--max-tokens"),
+    ("solver", "loop"): ("More room would not help. Sample at a higher temperature.", "--temperature"),
     ("solver", "empty"): (
         "Check the model's chat template, and the text at which a solution ends.",
         "--stop",

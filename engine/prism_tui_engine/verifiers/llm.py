@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any
 
-from prism_tui_engine.core.calls import CUT_OFF, GIVEN_UP, REFUSED, Call
+from prism_tui_engine.core.calls import CUT_OFF, Call
 from prism_tui_engine.core.particles import Feedback, Position, Trace
 from prism_tui_engine.core.registry import verifier
 from prism_tui_engine.core.search import Search
@@ -48,11 +48,7 @@ async def last_attempt(
     messages, count = prompting.prompt(templates, question, steps, answer), len(steps)
     regex = prompting.constraint(count) if settings.verifier_format == "constrained" else None
     call, reading = await attempt(0, messages, regex=regex)
-    if (
-        settings.verifier_format != "repair"
-        or reading.kind in ("", "prompt-too-long")
-        or call.reply.finish_reason in (REFUSED, GIVEN_UP)
-    ):
+    if settings.verifier_format != "repair" or reading.kind in ("", "prompt-too-long", "refused", "given-up"):
         return call, reading
     limit = settings.verifier_max_tokens
     return await attempt(

@@ -7,7 +7,7 @@ from itertools import pairwise
 from msgspec import Struct
 
 from prism_tui_engine.core import scoring
-from prism_tui_engine.core.calls import CUT_OFF, Reply
+from prism_tui_engine.core.calls import Reply
 from prism_tui_engine.core.replies import fault, split_reasoning
 from prism_tui_engine.verifiers import lines as scan
 from prism_tui_engine.verifiers.kinds import LONGEST_NOTE
@@ -63,8 +63,9 @@ def as_reply(text: str, finish_reason: str = "stop") -> Reply:
 
 def read_reply(reply: Reply, steps: Sequence[str] | int) -> ParseResult:
     """`steps` are those that were sent. Given only their number, a copied step cannot be told as one."""
-    if (kind := fault(reply)) in _BEFORE_FORMAT:
-        return ParseResult(kind, expected=_BEFORE_FORMAT[kind])
+    if (kind := fault(reply)) not in ("", "cut-off"):
+        end = len(reply.content)
+        return ParseResult(kind, (end, end), _BEFORE_FORMAT.get(kind, "a reply that the model ends itself"))
     try:
         return _Reader(reply, steps).read()
     except _Unreadable as unreadable:
@@ -75,7 +76,7 @@ class _Reader:
     """A fault in what was written is named before a cut-off, since more room would not have mended it."""
 
     def __init__(self, reply: Reply, steps: Sequence[str] | int) -> None:
-        self.text, self.cut = reply.content, reply.finish_reason == CUT_OFF
+        self.text, self.cut = reply.content, fault(reply) == "cut-off"
         self.count, self.sent = (steps, ()) if isinstance(steps, int) else (len(steps), steps)
         self.remarks: dict[str, Range] = {}
         self.taken: list[Range] = []

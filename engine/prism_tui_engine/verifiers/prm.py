@@ -2,7 +2,7 @@
 
 import msgspec
 
-from prism_tui_engine.core.calls import OVERFLOW, Reply
+from prism_tui_engine.core.calls import Reply
 from prism_tui_engine.core.particles import Feedback, Position, Trace, as_notes
 from prism_tui_engine.core.registry import verifier
 from prism_tui_engine.core.replies import fault
@@ -24,8 +24,8 @@ async def verify(search: Search, at: Position, trace: Trace) -> Feedback:
 
 def read_scores(reply: Reply, threshold: float, call: int | None = None, rule: str = "labels") -> Feedback:
     """A PRM makes no check of the answer, so the verdict is that of the worst step."""
-    if reply.finish_reason == OVERFLOW:
-        return Feedback("failed", kind=fault(reply), call=call)
+    if kind := fault(reply):
+        return Feedback("failed", kind=kind, call=call)
     chances = msgspec.json.decode(reply.content, type=tuple[float, ...])
     labels = tuple(1 if chance >= threshold else -1 for chance in chances)
     notes = as_notes([f"The PRM gives it {chance:.3f}." for chance in chances])

@@ -15,6 +15,7 @@ from prism_tui.app.clinic import marking
 from prism_tui.app.widgets.text import clean, safe
 from prism_tui.app.widgets.textview import TextView
 from prism_tui_engine.core.calls import CUT_OFF
+from prism_tui_engine.core.endings import early_end
 from prism_tui_engine.verifiers.parsing import as_reply, read_reply
 
 
@@ -35,7 +36,8 @@ class EditScreen(Page):
         super().__init__()
         self.add_class("clinic")
         self._incident, self._attempt = incident, attempt
-        self._cut = attempt.call.row.finish_reason == CUT_OFF
+        self._ending = attempt.call.row.finish_reason or "stop"
+        self._cut = bool(early_end(self._ending))
         self._editor = TextArea(clean(attempt.call.reply or ""), compact=True, classes="pane")
         self._steps, self._parsed = TextView(), TextView()
 
@@ -60,7 +62,8 @@ class EditScreen(Page):
         self._parse()
 
     def _parse(self) -> None:
-        reply = as_reply(self._editor.text, CUT_OFF if self._cut else "stop")
+        cut = self._ending if early_end(self._ending) else CUT_OFF
+        reply = as_reply(self._editor.text, cut if self._cut else "stop")
         reading = read_reply(reply, self._incident.steps or self._attempt.row.steps)
         self._editor.border_title = safe("Reply, cut off" if self._cut else "Reply")
         found = marking.marked(reply.content[: reading.span[1]], reading)[0] if not reading.ok else Content()
@@ -69,7 +72,7 @@ class EditScreen(Page):
         self._steps.show(*marking.step_blocks(self._incident.steps, reading), keep_place=True)
 
     def action_restore(self) -> None:
-        self._cut = self._attempt.call.row.finish_reason == CUT_OFF
+        self._cut = bool(early_end(self._ending))
         self._editor.text = clean(self._attempt.call.reply or "")
 
     def action_switch_ending(self) -> None:

@@ -8,6 +8,7 @@ from prism_tui.analysis.clinic.findings import LABELS
 from prism_tui.analysis.clinic.incidents import Attempt, Incident
 from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, RIGHT, WRONG, joined, safe
 from prism_tui.app.widgets.textview import Block
+from prism_tui_engine.core.endings import early_end
 from prism_tui_engine.verifiers.kinds import REMARKS
 from prism_tui_engine.verifiers.parsing import ParseResult
 
@@ -90,6 +91,6 @@ def attempt_blocks(attempt: Attempt, remark: str = "") -> Iterator[tuple[Content
         yield safe("The server ignored the constraint.", FAILED), None
     if call.reasoning and not (call.reply or "").strip():
         yield safe(f"Its reasoning ends: {call.reasoning[-_REASONING_SHOWN:]}", f"italic {MUTED}"), None
-    if reading is None and row.kind == "cut-off":
+    if reading is None and row.kind and row.kind == early_end(call.row.finish_reason):
         reading = ParseResult(row.kind, (len(call.reply or ""),) * 2)
     yield marked(call.reply, reading, remark) if call.reply else (safe("(no visible reply)", MUTED), 0)

@@ -13,6 +13,7 @@ from prism_tui_engine.backends.http.replies import read_reply
 from prism_tui_engine.backends.http.streaming import StreamedCompletion
 from prism_tui_engine.core.calls import OVERFLOW, BackendError, Notify, Reply, Request
 from prism_tui_engine.core.drafts import CHARACTERS_PER_TOKEN, prompt_estimate
+from prism_tui_engine.core.endings import with_plain_ending
 from prism_tui_storage.errors import BadInput
 
 _GAUGE_SECONDS = 3.0
@@ -67,6 +68,7 @@ class Server:
                 completion_tokens=reply.completion_tokens or written,
                 estimated=True,
             )
+        reply = with_plain_ending(reply, request.sampling.max_tokens)
         if served.dialect.echoes:
             reply = replace(reply, content=without_echo(reply.content, body))
         if request.sampling.regex and not self._constraint_tried and reply.finish_reason == "stop":
