@@ -52,10 +52,10 @@ def median(runs, name):
 
 
 def span():
-    for flags in (["--no-look-ahead"], []):
+    for flags in (["--no-look-ahead"], ["--look-ahead"]):
         runs = [measure(30, [f"--seed={seed}", *flags], ms_per_token=0.25) for seed in SEEDS]
         print(
-            f"30 problems {' '.join(flags) or 'by default'}: "
+            f"30 problems {flags[0]}: "
             f"median span {median(runs, 'span'):.1f}k token-times "
             f"({min(r.span for r in runs):.1f} to {max(r.span for r in runs):.1f}), "
             f"{median(runs, 'calls')} calls, "
@@ -99,7 +99,7 @@ def savings():
 
 
 def scale():
-    full = measure(1000, ms_per_token=0.3)
+    full = measure(1000, ["--look-ahead"], ms_per_token=0.3)
     print(f"1,000 problems on 128 slots: {full.busy / 128:.1%} busy, {full.needless:.1%} needless calls")
     for count in (2000, 20_000):
         run = measure(

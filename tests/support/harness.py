@@ -18,11 +18,11 @@ PRISM_TUI = [sys.executable, "-m", "prism_tui"]
 
 @contextmanager
 def paced_server(script=stand_in.__file__, **options):
-    """Yields its address. Options are its flags, such as garble=0.2."""
-    flags = [
-        f"--{name.replace('_', '-')}={value}" for name, value in ({"ms_per_token": 0.001} | options).items()
-    ]
-    with subprocess.Popen([sys.executable, script, *flags], stdout=subprocess.PIPE, text=True) as process:
+    """Yields its address. `script` is a file or a module, and options are its flags, such as garble=0.2."""
+    quick = {} if script.endswith("thinking_server") else {"ms_per_token": 0.001}
+    flags = [f"--{name.replace('_', '-')}={value}" for name, value in (quick | options).items()]
+    program = [script] if script.endswith(".py") else ["-m", script]
+    with subprocess.Popen([sys.executable, *program, *flags], stdout=subprocess.PIPE, text=True) as process:
         try:
             url = process.stdout.readline().strip()
             assert url, "the stand-in server did not start"
@@ -31,8 +31,8 @@ def paced_server(script=stand_in.__file__, **options):
             process.kill()
 
 
-def server_stats(url):
-    with urllib.request.urlopen(url.removesuffix("/v1") + "/stats") as response:
+def server_stats(url, page="stats"):
+    with urllib.request.urlopen(url.removesuffix("/v1") + f"/{page}") as response:
         return json.load(response)
 
 

@@ -97,6 +97,12 @@ class Server(paced.Server):
             peer.send(200, {"data": [{"id": "paced", "owned_by": self.options.owner}]})
         elif target == "GET /stats":
             peer.send(200, self.report())
+        elif target == "GET /mark":  # every open reply says a new word at once
+            self.counts["marks"] += 1
+            word = f"MARK{self.counts['marks']}X"
+            for each in self.running:
+                self.send(each, {"delta": {"reasoning": f" {word} "}}, counting=False)
+            peer.send(200, {"word": word})
         else:
             await super().route(peer, target, body)
 

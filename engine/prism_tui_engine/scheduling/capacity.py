@@ -39,7 +39,8 @@ class Capacity:
         self._wanted = float(START)
         self._most = self._ceiling = float(MOST)
         self._hidden: float | None = None  # the recent share of replies whose tokens did not show
-        self._queue = False
+        self._queue = self._costly = False
+        self._writing = 0
         self.blind = False
         self.room = 0  # open calls that it serves with no loss of pace
 
@@ -74,6 +75,7 @@ class Capacity:
 
         A few calls beyond those that it holds keep it full, and show when it could hold more.
         """
+        self._writing = writing
         if not self.blind and (writing or turnover):
             enough = writing + max(1, writing // 4) + turnover
             self._queue, self._wanted = bool(waiting), enough if waiting else max(self._wanted, enough)
@@ -85,11 +87,23 @@ class Capacity:
         self._bands.setdefault(int(math.log(load, _RATIO)), _Pace()).add(seconds, tokens, _MEMORY)
         if self.blind and 0.9 * self.limit <= load <= self.limit:
             self._at_limit.add(seconds, tokens)
-        self._ceiling = min(self._most, self._ceiling + 0.1)
+        if not self._costly:
+            self._ceiling = min(self._most, self._ceiling + 0.1)
 
     def refused(self, load: int) -> None:
         """The server asked us to wait."""
         self._ceiling = max(LEAST, min(self._ceiling, load * 0.9))
+
+    def dropped(self) -> None:
+        """A call that the server had put back in its queue was cut, as an idle connection, and its text lost.
+
+        Overfilling now costs tokens, so the limit stays below what the server holds, and rises slowly.
+        """
+        self._costly, self._ceiling = True, max(LEAST, min(self._ceiling, 0.8 * self._writing))
+
+    def answered(self) -> None:
+        if self._costly:
+            self._ceiling = min(self._most, self._ceiling + 0.2 / self._ceiling)
 
     def review(self) -> None:
         paces = {

@@ -124,13 +124,16 @@ class Dispatcher:
             note(draft.cost(), CANCELLED)
             raise
         except BackendError as error:
+            preempted = bool(draft.pieces) and not self.is_writing(flight)
             flight.draft, flight.error = None, storable(str(error))
             if draft.pieces or retries.failures < _RECORDED:
                 note(draft.cost(), flight.error)
             if error.wait is not None:
                 self.limiter.capacity.refused(load)
+            if preempted:
+                self.limiter.capacity.dropped()
             self._heard(flight, draft)
-            flight.request, wait = await retries.after(request, error, draft)
+            flight.request, wait = await retries.after(request, error, draft, preempted=preempted)
             return wait
         if reply.finish_reason == RETRIED:
             note(draft.cost(), RETRIED)
@@ -163,6 +166,7 @@ class Dispatcher:
         capacity, tokens, now = self.limiter.capacity, reply.completion_tokens, self._clock()
         self.replies, self.health[flight.backend].heard, self._unheard_since = self.replies + 1, now, None
         self._ended.append(now)
+        capacity.answered()
         if tokens is None or tokens > _PIECE or not draft.pieces:
             capacity.shown(draft.pieces > 2 and 2 * draft.tokens > (tokens or 0))
         if capacity.blind or not self.meter.pace:

@@ -65,13 +65,15 @@ class Retries:
         self._backend, self._health, self._settings = backend, health, settings
         self.failures = self._errors = self._strikes = self._costly = 0
 
-    async def after(self, request: Request, error: BackendError, draft: Draft) -> tuple[Request, float]:
+    async def after(
+        self, request: Request, error: BackendError, draft: Draft, *, preempted: bool
+    ) -> tuple[Request, float]:
         """What to send next, and after how many seconds. Raises PromptRefused, or the error if it stands."""
         clock, most = asyncio.get_running_loop().time, self._settings.retries
         wrote, answered = bool(draft.pieces), isinstance(error, RequestFailed)
         dear = wrote or clock() - draft.sent > _SLOW
         self.failures, self._errors = self.failures + 1, self._errors + answered
-        self._costly += wrote
+        self._costly += wrote and not preempted
         # A first server error that cost nothing is most likely chance, and not worth a probe.
         suspect = answered and (dear or not error.retry or self._errors > 1)
         if suspect and await _answers_others(self._backend, request):

@@ -36,6 +36,11 @@ def test_a_healthy_server_loses_no_token_however_slow(tmp_path, clean, server):
     assert query(path, "SELECT sum(completion_tokens) AS n FROM v_calls")[0]["n"] == stats.written
 
 
+def test_a_proxy_that_cuts_preempted_calls_makes_the_engine_stay_within_the_cache(tmp_path):
+    stats = run(tmp_path / "a.db", ["--kv=20000", "--idle=20"], count=12, particles=8, depth=2)
+    assert stats.error is None and 0 < stats.discarded < 0.05 * stats.written
+
+
 def test_the_limit_falls_to_two_for_a_server_with_one_slot(tmp_path):
     stats = run(tmp_path / "a.db", ["--slots=1"], count=6, particles=8, depth=0)
     limits = [status.gauges["limit"] for status, _, _ in stats.beats]
