@@ -2,7 +2,8 @@
 
 The fake vllm records each start in starts.jsonl, beside bin/. Like the real one it has workers that
 outlive it: one in its process group, and one that has left it. A file named `fail` there makes it print
-that file and exit; `slow` makes it load for ever; `sick` makes /health answer 503.
+that file and exit; `slow` makes it load for ever; `sick` makes /health answer 503. With a suffix, as in
+`fail-1`, a file applies only to the server on those GPUs.
 """
 
 import json
@@ -30,7 +31,7 @@ def install(home, gpus=((81559, 81000),)):
         (home / "bin" / name).chmod(0o755)
 
 
-def write_model(folder, gib=1, template=None, **config):
+def write_model(folder, gib=1, template=None, tokens=(), **config):
     """The files of a model that are read before its launch."""
     folder.mkdir(parents=True)
     config = {"model_type": "llama", "num_attention_heads": 32, "max_position_embeddings": 8192} | config
@@ -39,6 +40,7 @@ def write_model(folder, gib=1, template=None, **config):
         json.dumps({"metadata": {"total_size": gib * 2**30}})
     )
     (folder / "tokenizer_config.json").write_text(json.dumps({"chat_template": template}))
+    (folder / "tokenizer.json").write_text(json.dumps({"added_tokens": [{"content": t} for t in tokens]}))
     return str(folder)
 
 
@@ -48,21 +50,26 @@ def starts(home):
 
 
 def serve(home, arguments):
+    def switch(name):
+        own = home / f"{name}-{gpus}"
+        return own if own.exists() else home / name
+
+    gpus = os.environ.get("CUDA_VISIBLE_DEVICES")
     model, port = arguments[1], int(arguments[arguments.index("--port") + 1])
     deaf = ["sh", "-c", "trap '' TERM; exec sleep 600"]
     workers = [subprocess.Popen(deaf), subprocess.Popen(deaf, start_new_session=True)]
     start = {
         "arguments": arguments,
-        "gpus": os.environ.get("CUDA_VISIBLE_DEVICES"),
+        "gpus": gpus,
         "pids": [os.getpid(), os.getppid(), *(worker.pid for worker in workers)],
     }
     with (home / "starts.jsonl").open("a") as record:
         print(json.dumps(start), file=record)
-    (home / "sick").unlink(missing_ok=True)
-    if (home / "fail").exists():
-        sys.exit((home / "fail").read_text())
+    switch("sick").unlink(missing_ok=True)
+    if switch("fail").exists():
+        sys.exit(switch("fail").read_text())
     print("Loading safetensors checkpoint shards:  50% Completed | 1/2", flush=True)
-    time.sleep(600 if (home / "slow").exists() else 0.3)
+    time.sleep(600 if switch("slow").exists() else 0.3)
 
     class Handler(BaseHTTPRequestHandler):
         def answer(self, body, status=200):
@@ -79,7 +86,7 @@ def serve(home, arguments):
 
         def do_GET(self):
             if self.path == "/health":
-                self.answer("", 503 if (home / "sick").exists() else 200)
+                self.answer("", 503 if switch("sick").exists() else 200)
             elif self.path == "/metrics":
                 self.answer(
                     'vllm:num_requests_waiting{engine="0"} 3.0\nvllm:kv_cache_usage_perc{engine="0"} 0.25\n'
@@ -89,13 +96,16 @@ def serve(home, arguments):
 
         def do_POST(self):
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            if (home / "sick").exists():
+            if switch("sick").exists():
                 return self.answer({"error": {"message": "EngineCore encountered an issue"}}, 500)
             if int(self.headers["Content-Length"]) > 100_000:
                 return self.answer({"error": {"message": "This model's maximum context length is 8192"}}, 400)
             usage = {"prompt_tokens": 9, "completion_tokens": body.get("max_tokens", 5)}
             return self.answer(
-                {"choices": [{"message": {"content": f"\\boxed{{4}} from {model}"}}], "usage": usage}
+                {
+                    "choices": [{"message": {"content": f"\\boxed{{4}} on GPU {gpus} from {model}"}}],
+                    "usage": usage,
+                }
             )
 
     ThreadingHTTPServer.request_queue_size = 1024

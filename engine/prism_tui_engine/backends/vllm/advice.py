@@ -1,6 +1,7 @@
 """Reading vLLM's log: how far it has got, and what to do about a failure."""
 
 import re
+from itertools import pairwise
 
 GATED = (
     "{model} is gated: accept its terms at https://huggingface.co/{model}, "
@@ -9,7 +10,7 @@ GATED = (
 _MORE_ROOM = "use more GPUs, or a smaller or quantized model"
 _ADVICE = {
     r"GatedRepoError|gated repo": GATED,
-    r"Free memory on device": (
+    r"Free memory on device .* is less than": (
         "another process holds the GPU's memory (see nvidia-smi); end it, choose other GPUs with "
         "CUDA_VISIBLE_DEVICES, or take less with --vllm-args '--gpu-memory-utilization 0.5'"
     ),
@@ -35,6 +36,9 @@ _ADVICE = {
     ),
     r"Failed to infer device type|No CUDA GPUs are available": "vLLM finds no GPU that it can use",
 }
+_ROUTINE = re.compile(r"\b(DEBUG|INFO|WARNING) \d\d-\d\d ")
+_PREFIX = re.compile(r"^(\([^()]*pid=\d+\))?\s*([A-Z]+ \d\d-\d\d \S+ \[\S+\])?\s*")
+_ERROR = re.compile(r"\b\w*(?:Error|Exception): .*|^[\w.]*(?:Error|Exception)$")
 FETCHING = "fetching the weights"
 _STAGES = {
     r"Loading model from scratch|Starting to load model": FETCHING,
@@ -45,12 +49,22 @@ _STAGES = {
 
 
 def advise(log: str, model: str) -> str:
+    """A healthy start speaks of memory and of errors too, so routine lines are not read."""
+    lines = [_PREFIX.sub("", line).rstrip() for line in log.splitlines() if not _ROUTINE.search(line)]
+    lines = [line for line in lines if line.strip("^~ ")]
     for pattern, advice in _ADVICE.items():
-        if found := re.search(pattern, log):
+        if found := re.search(pattern, "\n".join(lines)):
             return advice.format(*found.groups(), model=model)
-    # A worker's error is the cause, and comes before the server's own report that a worker failed.
-    errors = re.findall(r"\b\w*(?:Error|Exception): .*", log) or log.strip().splitlines()[-1:]
-    return "".join(filter(str.isprintable, errors[0][:300])) if errors else "it wrote nothing"
+    cause = _first_error(lines) or "".join(lines[-1:] or log.strip().splitlines()[-1:])
+    return "".join(filter(str.isprintable, cause[:300])) or "it wrote nothing"
+
+
+def _first_error(lines: list[str]) -> str | None:
+    """A worker's error is the cause, and comes before the server's own report that a worker failed."""
+    for before, line in pairwise(["", *lines]):
+        if found := _ERROR.search(line):
+            return found[0] if ":" in found[0] or not before else f"{found[0]} at `{before}`"
+    return None
 
 
 def stage_of(log: str) -> str | None:

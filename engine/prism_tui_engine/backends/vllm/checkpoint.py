@@ -9,10 +9,8 @@ import huggingface_hub
 from huggingface_hub import errors
 
 from prism_tui_engine.backends.vllm.advice import GATED
+from prism_tui_engine.backends.vllm.reasoning import Chat, reasoning_parser
 from prism_tui_storage.errors import BadInput
-
-# A Qwen3 template either has a switch for thinking, or opens the reply with the tag.
-_THINKS = re.compile(r"enable_thinking|assistant\\n<think>\\n['\"]")
 
 
 class Checkpoint(NamedTuple):
@@ -30,6 +28,7 @@ def inspect(name: str) -> Checkpoint:
         if (text := _read(name, "config.json", needed=True)) is None:
             return Checkpoint(name, 0, 1)
         config = json.loads(text)
+        architecture = next(iter(config.get("architectures") or ()), "")
         config |= config.get("text_config") or {}
         halved = "float32" in (config.get("dtype"), config.get("torch_dtype"))  # vLLM loads these in 16 bits
         return Checkpoint(
@@ -37,7 +36,7 @@ def inspect(name: str) -> Checkpoint:
             _size(name) // (2 if halved else 1),
             int(config.get("num_attention_heads") or 1),
             config.get("max_position_embeddings"),
-            _reasoning_parser(name, config.get("model_type", "")),
+            reasoning_parser(_chat(name, architecture)),
         )
     except errors.GatedRepoError:
         raise BadInput(GATED.format(model=name)) from None
@@ -77,12 +76,19 @@ def _size(name: str) -> int:
     return single.stat().st_size if single.is_file() else 0
 
 
-def _reasoning_parser(name: str, model_type: str) -> str | None:
-    """vLLM's Qwen3 parser takes all the output of a model that does not think for reasoning."""
-    if model_type == "gpt_oss":
-        return "openai_gptoss"
-    if model_type.startswith("qwen3") and not re.search(r"(?i)\bbase\b", Path(name).name):
-        tokenizer: dict[str, Any] = json.loads(_read(name, "tokenizer_config.json") or "{}")
-        template = _read(name, "chat_template.jinja") or str(tokenizer.get("chat_template"))
-        return "qwen3" if _THINKS.search(template) else None
-    return None
+def _chat(name: str, architecture: str) -> Chat:
+    def has_token(token: str) -> bool:
+        files = ("tokenizer_config.json", "tokenizer.json", "tekken.json")
+        entry = re.compile(rf'"(content|token_str)":\s*"{re.escape(token)}"')
+        return any(entry.search(_read(name, file) or "") for file in files)
+
+    return Chat(Path(name).name, architecture, _template(name), has_token)
+
+
+def _template(name: str) -> str:
+    template: Any = _read(name, "chat_template.jinja")
+    for file in ("tokenizer_config.json", "chat_template.json"):
+        template = template or json.loads(_read(name, file) or "{}").get("chat_template")
+    if isinstance(template, list):
+        template = next((each["template"] for each in template if each["name"] == "default"), None)
+    return str(template or "")

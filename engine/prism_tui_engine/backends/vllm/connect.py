@@ -1,4 +1,4 @@
-"""Starting one vLLM server for each model that is needed."""
+"""Starting vLLM for each model that is needed."""
 
 import asyncio
 from collections.abc import AsyncIterator, Mapping, Sequence

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,17 +17,26 @@ from prism_tui_storage.errors import BadInput
 
 _DEFAULT_ENVIRONMENT = {
     "CUDA_DEVICE_ORDER": "PCI_BUS_ID",  # nvidia-smi's numbering
+    "VLLM_ENGINE_READY_TIMEOUT_S": "86400",  # its own 600 s include the download; the engine tells a hang
     "VLLM_NO_USAGE_STATS": "1",
     "VLLM_SYSTEM_START_DATE": "2025-08-05",  # or gpt-oss would be prompted differently every day
 }
+# Flags that lay one server out over all of a model's GPUs.
+_SPANNING = re.compile(
+    r"-dp\w*|-ep|-n|ray|--(data.parallel.*|enable.expert.parallel|nnodes|device.ids|numa.bind..*)"
+)
 
 
 class Launch(NamedTuple):
     program: Path
     model: str
     flags: tuple[str, ...]
-    gpus: tuple[str, ...]
-    capacity: int
+    servers: tuple[tuple[str, ...], ...]  # the GPUs of each
+    capacity: int  # of each
+
+    @property
+    def gpus(self) -> tuple[str, ...]:
+        return tuple(gpu for server in self.servers for gpu in server)
 
     def command(self, port: int) -> list[str]:
         return [
@@ -40,12 +50,17 @@ class Launch(NamedTuple):
             *self.flags,
         ]
 
-    def environment(self, key: str) -> dict[str, str]:
+    def environment(self, server: int, key: str) -> dict[str, str]:
         """The key keeps the machine's other users off the server. vLLM's compilers are beside its program."""
         path = f"{self.program.parent}{os.pathsep}{os.environ.get('PATH', '')}"
         own = {"VLLM_API_KEY": key, "PATH": path, "PYTHONUNBUFFERED": "1"}
-        gpus = {"CUDA_VISIBLE_DEVICES": ",".join(self.gpus)} if self.gpus else {}
-        return {**_DEFAULT_ENVIRONMENT, **os.environ, **own, **gpus}
+        if gpus := self.servers[server]:
+            own["CUDA_VISIBLE_DEVICES"] = ",".join(gpus)
+        if server:  # each takes itself for rank 0, and would write its compiled graphs to the same files
+            caches = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
+            cache = Path(os.environ.get("VLLM_CACHE_ROOT") or Path(caches, "vllm")).expanduser()
+            own["VLLM_CACHE_ROOT"] = str(cache / f"copy-{server}")
+        return {**_DEFAULT_ENVIRONMENT, **os.environ, **own}
 
 
 def plan(specs: Sequence[RoleSpec]) -> dict[RoleSpec, Launch]:
@@ -82,14 +97,19 @@ def _launch(spec: RoleSpec, program: Path, checkpoint: Checkpoint, share: Share)
             f"{checkpoint.name} has {checkpoint.size / GIB:.0f} GiB of weights, more than its share of "
             f"the free GPU memory ({cards}); use more GPUs, or a smaller or quantized model"
         )
-    width = share.tensor_parallel * given.pipeline_parallel_size
+    width = share.tensor_parallel * given.pipeline_parallel_size * given.prefill_context_parallel_size
     copies = given.data_parallel_size or max(1, len(share.gpus) // width)
+    ids = tuple(gpu.id for gpu in share.gpus)
+    # vLLM's own data parallelism shards experts over all its ranks, and one rank's death ends them all.
+    spanning = any(_SPANNING.fullmatch(part) for word in extra for part in word.split("="))
+    ranks = copies if spanning else 1
+    servers = (ids,) if ranks == copies else tuple(ids[n * width :][:width] for n in range(copies))
     large = bool(share.gpus) and all((gpu.total or 0) >= 70 * GIB for gpu in share.gpus)
     sequences = given.max_num_seqs or (512 if large else 256)
     context = settings.context_for(role, checkpoint.context)
     options = {
         "--tensor-parallel-size": share.tensor_parallel,
-        "--data-parallel-size": copies if copies > 1 else None,
+        "--data-parallel-size": ranks if copies > 1 else None,
         "--gpu-memory-utilization": share.memory and round(share.memory, 2),
         "--max-num-seqs": sequences,
         # Unless a context is chosen, vLLM takes the longest of the model's own that fits in memory.
@@ -103,21 +123,21 @@ def _launch(spec: RoleSpec, program: Path, checkpoint: Checkpoint, share: Share)
         if value is not None:
             flags += [flag, str(value)]
     # Of two values for one flag vLLM takes the last, so the user's win.
-    return Launch(
-        program, checkpoint.name, (*flags, *extra), tuple(g.id for g in share.gpus), sequences * copies
-    )
+    return Launch(program, checkpoint.name, (*flags, *extra), servers, sequences * ranks)
 
 
 def _given(vllm_args: str) -> argparse.Namespace:
     """Those of the user's flags on which others depend."""
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
-    for name, short in [
-        ("tensor-parallel-size", "-tp"),
-        ("data-parallel-size", "-dp"),
-        ("max-num-seqs", None),
+    for name, short, default in [
+        ("tensor-parallel-size", "-tp", None),
+        ("data-parallel-size", "-dp", None),
+        ("pipeline-parallel-size", "-pp", 1),
+        ("prefill-context-parallel-size", "-pcp", 1),
+        ("max-num-seqs", None, None),
     ]:
-        parser.add_argument(*filter(None, [f"--{name}", f"--{name.replace('-', '_')}", short]), type=_count)
-    parser.add_argument("--pipeline-parallel-size", "--pipeline_parallel_size", "-pp", type=_count, default=1)
+        spellings = filter(None, [f"--{name}", f"--{name.replace('-', '_')}", short])
+        parser.add_argument(*spellings, type=_count, default=default)
     try:
         return parser.parse_known_args(shlex.split(vllm_args))[0]
     except argparse.ArgumentError as error:

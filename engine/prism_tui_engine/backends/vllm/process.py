@@ -20,16 +20,21 @@ from prism_tui_engine.backends.vllm.launch import Launch
 _GUARD = Path(__file__).with_name("guard.py")
 _STOP_SECONDS = 20.0
 _LOG_TAIL = 2**18
+_promised: set[int] = set()  # a server binds its port only some seconds after its start
 
 
 def free_port() -> int:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
-        return int(probe.getsockname()[1])
+        port = int(probe.getsockname()[1])
+        if port in _promised:
+            return free_port()
+    _promised.add(port)
+    return port
 
 
 class Process:
-    def __init__(self, launch: Launch) -> None:
+    def __init__(self, launch: Launch, server: int) -> None:
         port, secret = free_port(), secrets.token_hex(16)
         self.url = f"http://127.0.0.1:{port}/v1"
         self.key = Key(secret, "another server has taken the port of the one that the engine started")
@@ -38,7 +43,7 @@ class Process:
             self.log = Path(output.name)
             self._guard = subprocess.Popen(
                 [sys.executable, "-P", _GUARD, str(os.getpid()), *launch.command(port)],
-                env=launch.environment(secret),
+                env=launch.environment(server, secret),
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,

@@ -12,6 +12,7 @@ from prism_tui_engine.backends.vllm.checkpoint import Checkpoint
 from prism_tui_engine.backends.vllm.launch import plan
 from prism_tui_engine.backends.vllm.machine import GIB, Gpu, visible_gpus
 from prism_tui_engine.backends.vllm.placement import place
+from prism_tui_engine.backends.vllm.process import free_port
 from prism_tui_engine.core.calls import RoleSpec
 from prism_tui_engine.settings import Settings
 from prism_tui_engine.settings.serving import ServerSettings
@@ -19,7 +20,6 @@ from prism_tui_storage.errors import BadInput
 from tests.support.fake_vllm import install, starts, write_model
 
 IDLE, BUSY = (81559, 81000), (81559, 9000)
-HYBRID = "{%- if enable_thinking is defined and enable_thinking is false %}"
 
 
 def launches(roles=("generator",), **options):
@@ -33,19 +33,23 @@ def flag(launch, name):
 
 
 def layout(launch):
-    return launch.gpus, flag(launch, "--tensor-parallel-size"), flag(launch, "--data-parallel-size")
+    return (
+        " ".join(map(",".join, launch.servers)),
+        int(flag(launch, "--tensor-parallel-size")),
+        int(flag(launch, "--data-parallel-size") or 1),
+    )
 
 
 @pytest.mark.parametrize(
     ("gib", "gpus", "expected"),
     [
-        (13, [IDLE], (("0",), "1", None)),
-        (13, [IDLE] * 4, (("0", "1", "2", "3"), "1", "4")),
-        (61, [IDLE], (("0",), "1", None)),
-        (61, [IDLE] * 4, (("0", "1", "2", "3"), "2", "2")),
-        (130, [IDLE] * 3, (("0", "1"), "2", None)),
-        (13, [BUSY, IDLE], (("1",), "1", None)),
-        (13, [("[N/A]", "[N/A]")], (("0",), "1", None)),
+        (13, [IDLE], ("0", 1, 1)),
+        (13, [IDLE] * 7 + [BUSY], ("0 1 2 3 4 5 6", 1, 1)),
+        (61, [IDLE], ("0", 1, 1)),
+        (61, [IDLE, BUSY] + [IDLE] * 4, ("0,2 3,4", 2, 1)),
+        (130, [IDLE] * 3, ("0,1", 2, 1)),
+        (13, [BUSY, IDLE], ("1", 1, 1)),
+        (13, [("[N/A]", "[N/A]")], ("0", 1, 1)),
     ],
 )
 def test_a_model_is_split_only_as_far_as_it_needs_and_copied_to_the_rest(home, gib, gpus, expected):
@@ -88,19 +92,45 @@ def test_only_visible_gpus_are_used(home, monkeypatch, visible, ids):
 
 
 @pytest.mark.parametrize(
-    ("name", "model_type", "template", "parser"),
+    ("extra", "expected"),
     [
-        ("tuned", "gpt_oss", None, "openai_gptoss"),
-        ("Qwen3-4B", "qwen3", HYBRID, "qwen3"),
-        ("Qwen3-30B-A3B-Thinking-2507", "qwen3_moe", r"{{- '<|im_start|>assistant\n<think>\n' }}", "qwen3"),
-        ("Qwen3-4B-Instruct-2507", "qwen3", r"{{- '<|im_start|>assistant\n' }}", None),
-        ("Qwen3-4B-Base", "qwen3", HYBRID, None),
-        ("other", "llama", HYBRID, None),
+        ("-pp 2", ("0,1 2,3", 1, 1)),
+        ("-tp 2 -pcp 2", ("0,1,2,3", 2, 1)),
+        ("-tp 4 -pp 2", ("0,1,2,3", 4, 1)),
+        ("--distributed-executor-backend mp", ("0 1 2 3 4", 1, 1)),
+        ("-dp 1", ("0,1,2,3,4", 1, 1)),
+        ("--data_parallel_size=2", ("0,1,2,3,4", 1, 2)),
+        ("--enable-expert-parallel", ("0,1,2,3,4", 1, 5)),
+        ("--distributed-executor-backend=ray", ("0,1,2,3,4", 1, 5)),
     ],
 )
-def test_only_a_model_that_thinks_gets_a_reasoning_parser(home, name, model_type, template, parser):
-    (launch,) = launches(model=write_model(home / name, model_type=model_type, template=template))
-    assert flag(launch, "--reasoning-parser") == parser
+def test_flags_that_span_the_gpus_get_one_server(home, extra, expected):
+    install(home, [IDLE] * 5)
+    assert layout(*launches(model=write_model(home / "m"), vllm_args=extra)) == expected
+
+
+def test_gpus_that_are_not_listed_are_left_to_the_users_flags(home):
+    install(home, gpus=())
+    (launch,) = launches(model=write_model(home / "m"), vllm_args="--tensor-parallel-size 2 -dp 4")
+    assert layout(launch) == ("", 2, 4) and launch.capacity == 4 * 256
+    assert "CUDA_VISIBLE_DEVICES" not in launch.environment(0, "key")
+
+
+def test_a_start_may_take_hours_and_copies_compile_apart(home, monkeypatch):
+    install(home, [IDLE] * 3)
+    monkeypatch.setenv("VLLM_CACHE_ROOT", "/scratch")
+    (launch,) = launches(model=write_model(home / "m"))
+    environments = [launch.environment(server, "key") for server in range(3)]
+    assert [each["VLLM_CACHE_ROOT"] for each in environments] == [
+        "/scratch",
+        "/scratch/copy-1",
+        "/scratch/copy-2",
+    ]
+    assert int(environments[0]["VLLM_ENGINE_READY_TIMEOUT_S"]) > 6 * 3600
+
+
+def test_no_port_is_given_to_two_servers():
+    assert len({free_port() for _ in range(600)}) == 600
 
 
 def test_qwen_is_held_to_32k_unless_told_otherwise(home):
@@ -113,7 +143,7 @@ def test_the_users_flags_come_last_and_shape_the_rest(home):
     install(home, [IDLE] * 8)
     extra = "--tensor_parallel_size=4 --max-num-seqs 32 --hf-overrides '{\"a\": 1}'"
     (launch,) = launches(model=write_model(home / "m"), vllm_args=extra)
-    assert layout(launch)[1:] == ("4", "2") and launch.capacity == 64
+    assert layout(launch) == ("0,1,2,3 4,5,6,7", 4, 1) and launch.capacity == 32
     assert launch.flags[-2:] == ("--hf-overrides", '{"a": 1}')
 
 

@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import time
+from collections import Counter
 
 import psutil
 import pytest
@@ -60,17 +61,68 @@ async def retried(backend):
     pytest.fail("no attempt succeeded")
 
 
-async def test_a_server_is_started_used_and_ended(home, model, tmp_path):
+async def test_a_server_for_each_copy_is_started_used_and_ended(home, model, tmp_path):
     install(home, [(81559, 81000)] * 2)
     notes = []
     async with backend_at(model=model, notify=notes.append) as backend:
         assert model in (await backend.complete(ask())).content
-        assert await backend.gauges() == {"waiting": 3, "kv_cache": 0.25, "capacity": 1024, "gpu": 0.5}
-        assert backend.free and len(living(home)) == 4
-    (start,) = starts(home)
-    assert start["arguments"][:4] == ["serve", model, "--host", "127.0.0.1"] and start["gpus"] == "0,1"
-    assert "on GPU 0,1" in notes[0] and "ready" in notes[-1]
+        assert await backend.gauges() == {"waiting": 6, "kv_cache": 0.25, "capacity": 1024, "gpu": 0.5}
+        assert backend.free and len(living(home)) == 8 and len(list(tmp_path.glob("*.log"))) == 2
+    assert sorted(start["gpus"] for start in starts(home)) == ["0", "1"]
+    assert all(start["arguments"][:4] == ["serve", model, "--host", "127.0.0.1"] for start in starts(home))
+    assert "on GPU 0" in notes[0] and "on GPU 1" in notes[1] and "ready" in notes[-1]
     assert living(home) == [] and list(tmp_path.glob("*.log")) == []
+
+
+async def gpus_answering(backend, calls=12):
+    """How many of one problem's simultaneous calls each GPU takes."""
+    replies = await asyncio.gather(*(backend.complete(ask(problem=1)) for _ in range(calls)))
+    return Counter(reply.content.partition("on GPU ")[2][0] for reply in replies)
+
+
+async def noticed(notes, words):
+    async with asyncio.timeout(60):
+        while words not in await notes.get():
+            pass
+
+
+async def test_even_one_problem_is_spread_over_the_copies_and_all_can_be_restarted(home, model):
+    install(home, [(81559, 81000)] * 3)
+    async with backend_at(model=model) as backend:
+        taken = await gpus_answering(backend, 30)
+        assert len(taken) == 3 and min(taken.values()) >= 8
+        await backend.kill()
+        assert model in (await backend.complete(ask())).content
+
+
+@pytest.mark.parametrize("returns", [True, False])
+async def test_the_other_copies_take_the_calls_of_one_that_dies(home, model, returns):
+    install(home, [(81559, 81000)] * 2)
+    notes = asyncio.Queue()
+    async with backend_at(model=model, notify=notes.put_nowait) as backend:
+        assert await gpus_answering(backend, 1) == {"0": 1}
+        if not returns:
+            (home / "fail-0").write_text("RuntimeError: the GPU has fallen off the bus")
+        (home / "sick-0").touch()
+        with pytest.raises(BackendError) as caught:
+            await gpus_answering(backend, 1)
+        assert caught.value.retry
+        await noticed(notes, f"restarted with {model} on GPU 0")
+        assert await gpus_answering(backend) == {"1": 12}
+        await noticed(notes, "ready" if returns else f"keeps dying with {model} on GPU 0")
+        assert set(await gpus_answering(backend)) == ({"0", "1"} if returns else {"1"})
+        assert (await backend.gauges())["capacity"] == 512 * (1 + returns)
+    assert [start["gpus"] for start in starts(home)].count("1") == 1 and living(home) == []
+
+
+async def test_a_copy_that_cannot_start_is_named_and_ends_the_others(home, model, tmp_path):
+    install(home, [(81559, 81000)] * 2)
+    (home / "slow-0").touch()
+    (home / "fail-1").write_text("RuntimeError: uncorrectable ECC error")
+    with pytest.raises(BadInput, match="on GPU 1: RuntimeError: uncorrectable"):
+        async with backend_at(model=model):
+            pass
+    assert living(home) == [] and len(list(tmp_path.glob("*.log"))) == 1
 
 
 async def test_each_model_has_its_own_server(home, model):
@@ -142,7 +194,10 @@ async def test_a_failed_start_gives_advice_and_keeps_the_log(home, model, tmp_pa
     ("log", "advice"),
     [
         ("OSError: You are trying to access a gated repo.", "https://huggingface.co/a/b"),
-        ("ValueError: Free memory on device cuda:0 (8.1/79.2 GiB) on startup", "another process"),
+        (
+            "ValueError: Free memory on device cuda:0 (8.1/79.2 GiB) on startup is less than",
+            "another process",
+        ),
         ("available KV cache memory. the estimated maximum model length is 20480.", "--context-length 20480"),
         ("ValueError: No available memory for the cache blocks.", "no GPU memory for the KV cache"),
         ("is greater than the derived max_model_len (max_position_embeddings=4096.0 or", "at most 4096"),
@@ -155,3 +210,25 @@ async def test_a_failed_start_gives_advice_and_keeps_the_log(home, model, tmp_pa
 )
 def test_a_failure_is_turned_into_advice(log, advice):
     assert advice in advise(log, "a/b")
+
+
+HEALTHY = """\
+(Worker pid=7) INFO 01-02 10:00:00 [gpu_worker.py:9] Free memory on device (78.6/79.2 GiB) on startup.
+(Worker pid=7) WARNING 01-02 10:00:01 [runner.py:9] Lower this if you run out of memory.
+(Worker pid=7) WARNING 01-02 10:00:01 [imports.py:9] ImportError: an optional kernel is missing
+"""
+
+
+@pytest.mark.parametrize(
+    "prefix", ["", "(Worker_TP0 pid=7) ", "(Worker pid=7) ERROR 01-02 10:00:02 [core.py:9] "]
+)
+def test_a_bare_assertion_is_the_cause_and_what_a_healthy_start_logs_is_not(prefix):
+    trace = [
+        '  File "layer.py", line 3, in load',
+        "    assert size % ranks == 0",
+        "       ^^^^^",
+        "AssertionError",
+    ]
+    log = HEALTHY + "".join(f"{prefix}{line}\n" for line in trace) + "RuntimeError: Engine core failed."
+    assert advise(log, "a/b") == "AssertionError at `assert size % ranks == 0`"
+    assert advise(HEALTHY + "vllm ended with status -9", "a/b") == "vllm ended with status -9"
