@@ -10,6 +10,7 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
+from prism_tui_engine.backends.vllm import reasoning
 from prism_tui_engine.backends.vllm.launch import plan
 from prism_tui_engine.core.calls import OVERFLOW, RoleSpec
 from prism_tui_engine.settings import Settings
@@ -18,6 +19,7 @@ from tests.support import fake_vllm
 from tests.support.harness import experiment_async, paced_server, query, write_problems
 from tests.support.real_servers import SMALL_MODEL, VLLM_ENVIRONMENT, install_vllm, vllm_render_server
 from tests.support.scripted_server import ask, backend_at
+from tests.support.thinking_models import HYBRID, MODELS, TAGS
 
 pytestmark = [pytest.mark.optin, pytest.mark.timeout(1800)]
 
@@ -44,6 +46,44 @@ for regex in regexes:
     validate_xgrammar_grammar(SamplingParams(structured_outputs=StructuredOutputsParams(regex=regex)))
 print(json.dumps(parsed, default=str))
 """
+THINK = """
+import json, sys
+from transformers import AutoTokenizer
+from vllm.entrypoints.openai.chat_completion.protocol import ChatCompletionRequest
+from vllm.model_executor.models.registry import ModelRegistry
+from vllm.parser.parser_manager import ParserManager
+from vllm.reasoning import ReasoningParserManager
+
+base, cases = json.load(sys.stdin)
+results = []
+for name, tokens, switches, prompt, output in cases:
+    tokenizer = AutoTokenizer.from_pretrained(base)
+    tokenizer.add_tokens(tokens)
+    make = ParserManager.get_parser(reasoning_parser_name=name, tokenizer=tokenizer)
+    parser, gate = (make(tokenizer, chat_template_kwargs=dict(switches)) for _ in range(2))
+    request = ChatCompletionRequest(model="m", messages=[], stream=True)
+    prompt, output = (tokenizer.encode(text, add_special_tokens=False) for text in (prompt, output))
+    deltas = [
+        parser.parse_delta(tokenizer.decode([token]), [token], request, prompt, finished=n == len(output))
+        for n, token in enumerate(output, 1)
+    ]
+    parts = ["".join(getattr(d, part, "") or "" for d in deltas).strip() for part in ("reasoning", "content")]
+    results.append([*parts, *map(gate.reasoning_parser.is_reasoning_end, (prompt, prompt + output))])
+known = ReasoningParserManager.list_registered(), list(ModelRegistry.get_supported_archs())
+print(json.dumps([results, *known]))
+"""
+
+
+def in_vllm(script, given):
+    done = subprocess.run(
+        [install_vllm() / "bin/python", "-c", script],
+        input=json.dumps(given),
+        env=os.environ | VLLM_ENVIRONMENT,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr[-3000:]
+    return json.loads(done.stdout.splitlines()[-1])
 
 
 def write_twin(folder, *, thinks):
@@ -217,25 +257,17 @@ async def test_gpt_oss_is_told_its_effort_and_only_its_final_channel_is_constrai
 def test_vllms_own_parser_takes_the_launch_flags_and_its_grammar_compiler_the_constraints(
     tmp_path, monkeypatch
 ):
-    python = install_vllm() / "bin/python"
     fake_vllm.install(tmp_path, [(81559, 81000)] * 8)
     monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-    oss = fake_vllm.write_model(tmp_path / "gpt-oss", 61, model_type="gpt_oss")
-    qwen = fake_vllm.write_model(
-        tmp_path / "Qwen3", 8, "enable_thinking", model_type="qwen3", max_position_embeddings=40960
-    )
+    oss = fake_vllm.write_model(tmp_path / "gpt-oss", 61, architectures=["GptOssForCausalLM"])
+    qwen = fake_vllm.write_model(tmp_path / "Qwen3", 8, HYBRID, TAGS, max_position_embeddings=40960)
     commands = []
-    for extra in ("", "-tp 4 --gpu-memory-utilization 0.5 --load-format dummy"):
+    for extra in ("", "-tp 2 -dp 2 --gpu-memory-utilization 0.5 --load-format dummy"):
         settings = Settings(model=oss, verifier_model=qwen, vllm=str(tmp_path), vllm_args=extra)
         launches = plan([RoleSpec("generator", settings), RoleSpec("verifier", settings)])
         commands += [launch.command(8000)[1:] for launch in launches.values()]
-    given = json.dumps([commands, [constraint(1), constraint(60)]])
-    done = subprocess.run(
-        [python, "-c", PARSE], input=given, env=os.environ | VLLM_ENVIRONMENT, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stderr[-3000:]
-    parsed = json.loads(done.stdout.splitlines()[-1])
+    parsed = in_vllm(PARSE, [commands, [constraint(1), constraint(60)]])
     names = (
         "reasoning_parser",
         "max_model_len",
@@ -244,9 +276,43 @@ def test_vllms_own_parser_takes_the_launch_flags_and_its_grammar_compiler_the_co
         "gpu_memory_utilization",
     )
     assert [[each[name] for name in names] for each in parsed] == [
-        ["openai_gptoss", -1, 2, 2, 0.92],
-        ["qwen3", 32768, 1, 4, 0.92],
-        ["openai_gptoss", -1, 4, 1, 0.5],
-        ["qwen3", 32768, 4, 1, 0.5],
+        ["openai_gptoss", -1, 2, 1, 0.92],
+        ["qwen3", 32768, 1, 1, 0.92],
+        ["openai_gptoss", -1, 2, 2, 0.5],
+        ["qwen3", 32768, 2, 2, 0.5],
     ]
     assert all(each["scheduling_policy"] == "priority" and each["enable_prefix_caching"] for each in parsed)
+
+
+def test_the_chosen_parsers_let_a_model_think_before_it_is_constrained_and_lose_no_reply():
+    """Each result is the reasoning, the reply, and whether a constraint binds at the start and at the end."""
+    on, off, turn = {"enable_thinking": True}, {"enable_thinking": False}, "<|im_start|>assistant\n"
+    thought, direct = ["hm", "4", False, True], ["", "4", True, True]
+    tokens = {model.parser: model.tokens for model in MODELS} | {"qwen3": TAGS}
+    cases = [
+        ("qwen3", {}, turn, "<think>hm</think>4", thought),
+        ("qwen3", {}, turn + "<think>", "hm</think>4", thought),
+        ("qwen3", {}, "Use <think> and </think>." + turn, "<think>hm</think>4", thought),
+        ("qwen3", {}, turn + "<think></think>", "4", direct),
+        ("deepseek_v3", {}, turn, "4", direct),
+        ("deepseek_v3", on, turn + "<think>", "hm</think>4", thought),
+        ("ernie45", {}, turn + "<think>", "hm</think>4", thought),
+        ("olmo3", {}, turn + "<think>", "hm </think>4", thought),
+        ("seed_oss", {}, turn, "<seed:think>hm</seed:think>4", thought),
+        ("minimax_m3", {}, turn, "<mm:think>hm</mm:think>4", thought),
+        ("mistral", {}, turn, "[THINK]hm[/THINK]4", thought),
+        ("gemma4", {}, turn, "4", direct),
+        ("gemma4", on, turn, "<|channel>thought\nhm<channel|>4", thought),
+    ]
+    for names, continued in [
+        (("qwen3", "deepseek_v3", "seed_oss", "gemma4"), direct),
+        (("minimax_m3", "mistral"), ["", "4", False, False]),
+        (("ernie45", "olmo3"), ["4", "", False, False]),  # which the engine takes for the reply
+    ]:
+        cases += [(name, off, turn + "2 + 2 =", " 4", continued) for name in names]
+    given = [(name, tokens[name], *rest) for name, *rest, _ in cases]
+    results, parsers, architectures = in_vllm(THINK, [SMALL_MODEL, given])
+    assert [(case, result) for case, result in zip(cases, results, strict=True) if result != case[-1]] == []
+    by_architecture = reasoning.BY_ARCHITECTURE | reasoning.BY_THINKING_ARCHITECTURE
+    assert {*by_architecture.values(), *reasoning.BY_MARKER.values()} <= set(parsers)
+    assert all(any(name.startswith(start) for name in architectures) for start in by_architecture)

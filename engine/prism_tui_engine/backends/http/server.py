@@ -67,6 +67,8 @@ class Server:
                 completion_tokens=reply.completion_tokens or written,
                 estimated=True,
             )
+        if body.get("continue_final_message") and reply.finish_reason == "stop" and not reply.content:
+            reply = replace(reply, content=reply.reasoning, reasoning="")  # its parser awaited a closing tag
         if served.dialect.echoes:
             reply = replace(reply, content=without_echo(reply.content, body))
         if request.sampling.regex and not self._constraint_tried and reply.finish_reason == "stop":
