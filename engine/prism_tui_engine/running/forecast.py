@@ -26,6 +26,7 @@ ASSUMED = {
 }
 """Completion tokens a call, reasoning included, until some have been seen."""
 VISIBLE = 3_200  # characters of a solution, which later prompts quote
+_BEST = "(best)"
 _REHEARSED = 12  # problems of a dry run
 _REMEMBERED = 100  # problems
 _REST = 50  # times as long as a rehearsal took
@@ -73,9 +74,7 @@ class Forecast:
     def __init__(self, plan: Plan, dispatcher: Dispatcher, active: Mapping[int, ProblemTask]) -> None:
         self._plan, self._dispatcher, self._active = plan, dispatcher, active
         self._outlooks: dict[int, _Outlook] = {}
-        self._outcomes: dict[int, list[Outcome]] = {
-            -1: usual_outcomes(0.5)[::10]
-        }  # each problem's first ones
+        self._outcomes: dict[int, list[Outcome]] = {}  # by problem, oldest first
         self._relative: dict[
             int, dict[str, tuple[float, float]]
         ] = {}  # by problem and role: calls, and ratio
@@ -184,25 +183,27 @@ class Forecast:
             for key, flight in task.journal.in_flight()
             if flight.draft
         }
-        own = task.outcomes()
-        self._outcomes[index] = own[:10]
+        own, best = _relative_to_best(task.outcomes())
+        self._outcomes[index], size = own, self._plan.settings.particles
         for remembered in (self._relative, self._outcomes):
             if len(remembered) > _REMEMBERED:
                 del remembered[next(iter(remembered))]
-        others = [outcome for each in self._outcomes.values() for outcome in each] or usual_outcomes(0.5)
-        outcomes = own * math.ceil(len(others) / 3) + others  # which together count as three of its own
+        usual = _relative_to_best(usual_outcomes(0.5)[::10])[0]
+        samples = usual + [each for seen in self._outcomes.values() for each in seen[:size]]
+        proposals = usual + [each for seen in self._outcomes.values() for each in seen[size : 3 * size]]
         logs = [
             math.log(c.reply.completion_tokens or 1)
             for c in task.journal.known.values()
             if c.role == "generator"
         ]
         rehearsal = Rehearsal(
-            outcomes,
+            _blended(own[:size], samples, 3, best),
             lambda role: lengths.get(role, 0),
             dict(task.journal.known),
             begun,
             spread=min(0.6, pstdev(logs)) if len(logs) > 3 else 0.3,
             seed=int(tokens),
+            proposals=_blended(own[size:], proposals, 10, best),
         )
         for run in self._plan.runs:
             await rehearsal.play(self._plan, run, self._plan.problems[index], task.searches.get(run.number))
@@ -212,6 +213,22 @@ class Forecast:
             else:
                 usage.prompt += usage.calls * VISIBLE / 4
         self._outlooks[index] = _Outlook(tokens, rehearsal.usage, rehearsal.chain)
+
+
+def _relative_to_best(outcomes: list[Outcome]) -> tuple[list[Outcome], str]:
+    """With the answer that has the most score written as `_BEST`, so that another problem can borrow them."""
+    scores: dict[str, float] = defaultdict(float)
+    for answer, feedback in outcomes:
+        if answer is not None:
+            scores[answer] += feedback.score or 1e-6
+    best = max(scores, key=scores.__getitem__, default=_BEST)
+    return [(_BEST if answer == best else answer, feedback) for answer, feedback in outcomes], best
+
+
+def _blended(own: list[Outcome], others: list[Outcome], weight: int, best: str) -> list[Outcome]:
+    """The `others` together count as `weight` of a problem's own."""
+    mixed = own * math.ceil(len(others) / weight) + others
+    return [(best if answer == _BEST else answer, feedback) for answer, feedback in mixed]
 
 
 def _mean_length(ended: Usage, writing: Iterable[int], prior: float, weight: float) -> float:

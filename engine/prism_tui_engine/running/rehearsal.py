@@ -51,6 +51,7 @@ class Rehearsal(Recorder):
     most_calls: float = math.inf  # a method may loop until it gets a reply that no placeholder gives
     spread: float = 0.3  # of the logarithms of one problem's lengths
     seed: int = 0
+    proposals: Sequence[Outcome] = ()  # in place of `outcomes`, after the initial population
 
     def __post_init__(self) -> None:
         self.usage = by_role()  # of the calls that are still to come
@@ -106,6 +107,8 @@ class Rehearsal(Recorder):
             self.usage[request.role].add(Usage(1, prompt_estimate(request), mean))
             stop = sampling.stop[0] if step and sampling.stop and self._random.random() > 1 / STEPS else ""
             text = "x" * (self.visible // (STEPS if step else 1)) + f"{_MARK}{len(self._calls)}"
+            if self.proposals and request.role == "iterator":
+                self._drawn[text] = self._random.choice(self.proposals)
             call = Call(
                 -1 - len(self._calls),
                 request.role,
