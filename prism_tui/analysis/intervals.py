@@ -11,6 +11,8 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import ArrayLike, NDArray
 
+from prism_tui.text.table import UNKNOWN, number
+
 Floats = NDArray[np.float64]
 
 LEVEL = 0.05
@@ -43,6 +45,14 @@ class Difference(Estimate, frozen=True):
 def known(values: ArrayLike) -> Floats:
     array = np.asarray(values, dtype=float)
     return np.extract(~np.isnan(array), array)
+
+
+def interval(estimate: Estimate | None, form: str = ".1f", scale: float = 100) -> str:
+    """Such as `76.7 [59.1, 88.2]`."""
+    if estimate is None:
+        return UNKNOWN
+    middle, low, high = (v if v is None else scale * v for v in (estimate.mean, estimate.low, estimate.high))
+    return number(middle, form) + ("" if low is None else f" [{number(low, form)}, {number(high, form)}]")
 
 
 def proportion(values: ArrayLike, trials: float = 1) -> Estimate | None:

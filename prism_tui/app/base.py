@@ -1,30 +1,31 @@
 """What every screen has: a title, keys, help, palette entries, and a way back."""
 
-import asyncio
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, ClassVar, TypeVar
+from pathlib import Path
+from typing import ClassVar, TypeVar
 
 from textual import events
-from textual.app import ComposeResult, SystemCommand
-from textual.binding import Binding, BindingType
+from textual.app import App, ComposeResult, SystemCommand
+from textual.binding import Binding
 from textual.content import Content
 from textual.geometry import Size
-from textual.message import Message
 from textual.screen import Screen
 
+from prism_tui.app.background import LatestOnlyWorker
+from prism_tui.app.dialogs import TALL, WIDE, ConfirmScreen, HelpScreen, reporting
 from prism_tui.app.watch import TICK, Watch
 from prism_tui.app.widgets.bars import KeyBar, TitleBar
 from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, RIGHT, WRONG, joined, safe
+from prism_tui.text.words import counted
 from prism_tui_storage.errors import BadInput
 from prism_tui_storage.presence import State
 from prism_tui_storage.reader import Reader
-
-if TYPE_CHECKING:
-    from prism_tui.app.app import PrismApp
+from prism_tui_storage.records import RunRow
 
 T = TypeVar("T")
 
-WIDE, TALL = 110, 32
+
 SEARCH = Binding("slash", "search", "search", tooltip="Through all traces, reasoning and notes")
 _BADGES = {
     "running": ("● live", f"bold {RIGHT}"),
@@ -40,27 +41,45 @@ def badge(state: State) -> Content:
     return safe(*_BADGES.get(state, (state, MUTED)))
 
 
+class Navigator(App[None]):
+    """Screens import those of lower layers and push them. These they must ask the app for."""
+
+    def open_experiments(self, places: Sequence[Path] = ()) -> None:
+        raise NotImplementedError
+
+    def open_problem(self, reader: Reader, run: int, problem: int, *cell: int | None) -> None:
+        raise NotImplementedError
+
+    def open_clinic(self, reader: Reader, run: int, call: int | None = None) -> None:
+        raise NotImplementedError
+
+    def open_search(self, reader: Reader, run: int = 1) -> None:
+        raise NotImplementedError
+
+
 class Page(Screen[None]):
     """Each binding with a description is also listed in the help and in the palette, with its tooltip.
 
-    BadInput from an action, a message handler or `in_background` becomes a message.
+    BadInput from an action, an event's handler or `in_background` becomes a message.
     """
 
-    app: "PrismApp"
+    app: Navigator
 
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (WIDE, "-wide")]  # noqa: RUF012
-    VERTICAL_BREAKPOINTS = [(0, "-short"), (TALL, "-tall")]  # noqa: RUF012
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (WIDE, "-wide")]
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (TALL, "-tall")]
     HELP: ClassVar[str] = ""  # plain text: what the screen shows, and what its signs mean
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("escape,backspace", "back", "back"),
         Binding("question_mark,f1", "help", "help"),
         Binding("y", "copy", "copy", show=False, tooltip="To your own clipboard, over SSH too"),
     ]
 
-    def __init__(self) -> None:
-        """Left to Textual, both of these steps would restyle every screen, and draw this one twice."""
+    def __init__(self, *crumbs: str | Content) -> None:
         super().__init__()
+        self._crumbs = crumbs
+        self._background: defaultdict[str, LatestOnlyWorker] = defaultdict(lambda: LatestOnlyWorker(self))
         self._laid_out = self._awaited = False
+        # Left to Textual, both of these steps would restyle every screen, and draw this one twice.
         for path in self.css_path:
             if not self.app.stylesheet.has_source(str(path), ""):
                 self.app.stylesheet.read(path)
@@ -72,8 +91,8 @@ class Page(Screen[None]):
         yield from ()
 
     def crumbs(self) -> Sequence[str | Content]:
-        """The way here. Call `retitle` when it changes."""
-        return ()
+        """The title's breadcrumbs. Call `retitle` when they change."""
+        return self._crumbs
 
     def status(self) -> str | Content:
         """For the right of the title."""
@@ -99,20 +118,32 @@ class Page(Screen[None]):
     def retitle(self) -> None:
         self.query_one(TitleBar).show(self.crumbs(), safe(self.status()))
 
-    def in_background(self, work: Callable[[], T], then: Callable[[T], object], *, group: str = "") -> None:
-        """Do `work` in a thread, then `then` with its result, unless the group has newer work."""
+    def in_background(
+        self, work: Callable[[], T], then: Callable[[T], object], *, group: str = "", patient: bool = False
+    ) -> None:
+        """Run `work` in a thread and pass its result to `then`. It replaces the group's waiting job.
 
-        async def both() -> None:
-            with self.app.reporting():
-                result = await asyncio.to_thread(work)
-                if self.is_attached:
-                    then(result)
+        What a live file asks for is `patient`, so that following it takes a small share of a core.
+        """
+        self._background[group].ask(work, then, patient=patient)
 
-        self.run_worker(both, group=group or "background", exclusive=True)  # type: ignore[arg-type]
+    def confirm(self, question: str, detail: str, then: Callable[[], object]) -> None:
+        def answered(yes: bool | None) -> None:
+            if yes:
+                self.call_later(then)
 
-    async def _dispatch_message(self, message: Message) -> None:
-        with self.app.reporting():  # Textual offers no public hook, and would end the app
-            await super()._dispatch_message(message)
+        self.app.push_screen(ConfirmScreen(question, detail), answered)
+
+    def copy(self, text: str) -> None:
+        """By OSC 52, which reaches the user's own machine through SSH."""
+        if text:
+            self.app.copy_to_clipboard(text)
+        said = f"Copied {counted(len(text), 'character')}" if text else "Nothing to copy here"
+        self.notify(said, timeout=2)
+
+    async def on_event(self, event: events.Event) -> None:
+        with reporting(self):
+            await super().on_event(event)
 
     # Textual paints a new screen three times as its layout settles. These four leave only the last.
 
@@ -135,41 +166,37 @@ class Page(Screen[None]):
         event.refresh_styles &= bool(self.stack_updates)  # mounting has just styled it
 
     def action_back(self) -> None:
-        self.app.go_back()
+        self.app.pop_screen()
 
     def action_help(self) -> None:
-        from prism_tui.app.help import HelpScreen
 
         self.app.push_screen(HelpScreen(self))
 
     def action_copy(self) -> None:
-        self.app.copy(self.get_selected_text() or self.copyable())
+        self.copy(self.get_selected_text() or self.copyable())
 
 
 class ExperimentScreen(Page):
     """A page about one experiment, which follows the file while it is the one in view."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [SEARCH]
+    BINDINGS = [SEARCH]
 
-    def __init__(self, reader: Reader) -> None:
-        super().__init__()
-        self.reader = reader
-        self.engine = Watch(reader)  # its `pulse` and `state` are kept fresh
-        self._troubled = False
+    def __init__(self, reader: Reader, *crumbs: str, run: int = 1) -> None:
+        super().__init__(*crumbs)
+        self.reader, self.run = reader, run  # the run in view
+        self.engine = Watch(reader)
+        self._failing = False  # so that a file that stays unreadable is reported once
+
+    @property
+    def run_row(self) -> RunRow:
+        return self.reader.runs[self.run - 1]
 
     def reload(self) -> None:
         """Read from the file and draw. Called once the widgets are mounted, and after each new event."""
 
-    def run_in_view(self) -> int | None:
-        """The run in which a search hit is looked for first."""
-        return None
-
-    def crumbs(self) -> Sequence[str | Content]:
-        return (self.reader.path.stem,)
-
     def retitle(self) -> None:
         status = joined(self.status(), badge(self.engine.state), by="  ")
-        self.query_one(TitleBar).show(self.crumbs(), status)
+        self.query_one(TitleBar).show((self.reader.path.stem, *self.crumbs()), status)
 
     def on_mount(self) -> None:
         self._follow(first=True)
@@ -182,11 +209,19 @@ class ExperimentScreen(Page):
             if first or self.engine.look():
                 self.reload()
                 self.retitle()
-                self._troubled = False
-        except BadInput as trouble:
-            if not self._troubled:
-                self.app.report(trouble)
-            self._troubled = True
+                self._failing = False
+        except BadInput:
+            if not self._failing:
+                self._failing = True
+                with reporting(self):
+                    raise
+
+    def action_back(self) -> None:
+        """Behind an experiment that was opened directly lies the list of its folder."""
+        app, opened_directly = self.app, len(self.app.screen_stack) <= 2  # the lowest is Textual's own
+        app.pop_screen()
+        if opened_directly:
+            app.open_experiments([self.reader.path.parent])
 
     def action_search(self) -> None:
-        self.app.open_search(self.reader, self.run_in_view())
+        self.app.open_search(self.reader, self.run)

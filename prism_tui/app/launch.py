@@ -46,7 +46,7 @@ def _show(start: "Start") -> None:
     gc.enable()
     app = PrismApp(start)
     app.run()
-    if app.trouble:
-        raise app.trouble
+    if app.error:
+        raise app.error
     if app.return_code:
         raise Unfinished("the viewer failed; the experiment and its engine are untouched")

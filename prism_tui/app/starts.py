@@ -4,7 +4,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from prism_tui.app.app import PrismApp
+from prism_tui.app.dashboard.screen import DashboardScreen
 from prism_tui.app.experiments.files import newest
+from prism_tui.app.experiments.waiting import WaitingScreen
 from prism_tui.samples import found
 from prism_tui_storage.errors import BadInput, unknown
 from prism_tui_storage.presence import runs_folder
@@ -20,7 +22,7 @@ def live(path: Path | None) -> Start:
         raise BadInput(f"{path} is a folder; name a file, or list the folder with: prism-tui replay {path}")
     else:
         reader = Reader(path) if path.exists() else None
-    return lambda app: app.open_dashboard(reader) if reader else app.wait_for(path)
+    return lambda app: app.push_screen(DashboardScreen(reader) if reader else WaitingScreen(path))
 
 
 def replay(places: Sequence[Path], problem: str | None = None, run: str | None = None) -> Start:
@@ -34,7 +36,7 @@ def replay(places: Sequence[Path], problem: str | None = None, run: str | None =
     index = None if problem is None else reader.problem_named(problem).problem
 
     def start(app: PrismApp) -> None:
-        app.open_dashboard(reader, number, index or 0)
+        app.push_screen(DashboardScreen(reader, number, index or 0))
         if index is not None:
             app.open_problem(reader, number, index)
 

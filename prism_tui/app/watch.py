@@ -11,6 +11,9 @@ TICK = 0.08  # seconds between looks at the file's date
 ANYWAY = 2.0  # seconds between queries regardless: NFS caches dates, and a dead engine changes none
 
 
+AT_WORK = ("running", "paused")  # the states of an engine that is alive
+
+
 def _date(file: Path) -> float:
     with suppress(OSError):
         found = file.stat()

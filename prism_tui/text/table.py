@@ -1,13 +1,9 @@
 """A table of plain text, and how numbers are written in its cells."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 from msgspec.structs import replace
-
-if TYPE_CHECKING:  # it loads numpy, which a screen need not wait for
-    from prism_tui.analysis.intervals import Estimate
 
 UNKNOWN = "–"
 
@@ -44,11 +40,3 @@ def share(value: float | None) -> str:
 
 def p_value(p: float) -> str:
     return "<0.001" if p < 0.001 else f"{p:.3f}"
-
-
-def interval(estimate: "Estimate | None", form: str = ".1f", scale: float = 100) -> str:
-    """Such as `76.7 [59.1, 88.2]`."""
-    if estimate is None:
-        return UNKNOWN
-    middle, low, high = (v if v is None else scale * v for v in (estimate.mean, estimate.low, estimate.high))
-    return number(middle, form) + ("" if low is None else f" [{number(low, form)}, {number(high, form)}]")

@@ -7,6 +7,7 @@ from contextlib import closing
 import pytest
 from msgspec.structs import replace
 
+from prism_tui.app.dashboard.screen import DashboardScreen
 from prism_tui_storage import presence
 from prism_tui_storage.queries.overview import FILTERS, ordered, overview, passing
 from prism_tui_storage.reader import Reader
@@ -18,7 +19,7 @@ from tests.support.harness import experiment, paced_server, query, run_cli
 
 
 def dashboard(reader, size=SIZES[0]):
-    return driving(lambda app: app.open_dashboard(reader), size)
+    return driving(lambda app: app.push_screen(DashboardScreen(reader)), size)
 
 
 def listed(user):

@@ -1,6 +1,7 @@
 import pytest
 
 from prism_tui.app.diffusion.denoising import DenoisingScreen
+from prism_tui.app.diffusion.screen import DiagnosisScreen
 from prism_tui.samples import samples_folder
 from prism_tui_engine.diffusion.states import State
 from prism_tui_storage.reader import Reader
@@ -13,7 +14,7 @@ BRANCH = State(3, (5, 6, 8), (2, 1, 3), ("a[/", "i]", "=5"))
 @pytest.mark.parametrize("size", SIZES)
 async def test_the_diagnosis_has_a_view_for_each_question(size):
     async with driving(
-        lambda app: app.open_diagnosis(Reader(samples_folder() / "diffusion.db"), 3), size
+        lambda app: app.push_screen(DiagnosisScreen(Reader(samples_folder() / "diffusion.db"), 3)), size
     ) as user:
         await user.until("Accuracy by passes")
         for title in ("pool damage", "within a problem", "top-4", "at their cost"):
@@ -22,7 +23,7 @@ async def test_the_diagnosis_has_a_view_for_each_question(size):
 
 
 async def test_another_kind_of_experiment_says_that_it_has_none(stored):
-    async with driving(lambda app: app.open_diagnosis(stored, 1)) as user:
+    async with driving(lambda app: app.push_screen(DiagnosisScreen(stored, 1))) as user:
         await user.until("no diffusion run")
 
 

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from prism_tui.app.dashboard.screen import DashboardScreen
 from prism_tui_storage.queries.search import search
 from prism_tui_storage.reader import Reader
 from prism_tui_storage.writer import Writer
@@ -83,7 +84,7 @@ def test_what_a_live_run_has_not_indexed_is_found(server, tmp_path):
 
 @pytest.mark.parametrize("size", SIZES)
 async def test_search_jumps_to_the_hit_and_back(stored, size):
-    async with driving(lambda app: app.open_dashboard(stored), size) as user:
+    async with driving(lambda app: app.push_screen(DashboardScreen(stored)), size) as user:
         await user.press("/")
         await user.type("subtract 2")
         user.matches("search")

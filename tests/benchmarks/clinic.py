@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 from prism_tui.analysis.clinic.failures import Failures
+from prism_tui.app.dashboard.screen import DashboardScreen
 from prism_tui.commands.support import verifier_report
 from prism_tui_engine.verifiers.parsing import as_reply, read_reply
 from prism_tui_storage.reader import Reader
@@ -67,7 +68,7 @@ async def opening(reader, start):
 
 def screens():
     starts = {
-        "dashboard": lambda app, r: app.open_dashboard(r),
+        "dashboard": lambda app, r: app.push_screen(DashboardScreen(r)),
         "clinic": lambda app, r: app.open_clinic(r, 1),
     }
     for size, path in (("10 problems", big.small()), ("a million calls", big.big())):

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from prism_tui.analysis.diffusion.pools import Repeats, mean_passes
 from prism_tui.analysis.intervals import Estimate, Floats, proportion
-from prism_tui.analysis.report.outcomes import averaged
+from prism_tui.analysis.outcomes import averaged
 from prism_tui_engine.core import votes
 from prism_tui_engine.diffusion.samples import Sample
 

@@ -10,7 +10,7 @@ from msgspec import Struct
 from prism_tui.analysis.diffusion.curves import Point, Samples, points
 from prism_tui.analysis.diffusion.pools import Pool, is_independent, pools
 from prism_tui.analysis.diffusion.signal import Band, Cut, auc_by_mask_ratio, cut_risks
-from prism_tui.analysis.report.outcomes import Outcomes, load_outcomes
+from prism_tui.analysis.outcomes import Outcomes, load_outcomes
 from prism_tui_engine.diffusion.calls import read_ratings
 from prism_tui_engine.diffusion.samples import Rated, graded_samples
 from prism_tui_engine.diffusion.states import PROBE

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from prism_tui.analysis import metrics
 from prism_tui.analysis.intervals import Difference, Estimate, Floats, known, paired, proportion
-from prism_tui.analysis.report.outcomes import Outcomes, averaged
+from prism_tui.analysis.outcomes import Outcomes, averaged
 from prism_tui_engine.diffusion.states import PROBE, rollout_step
 from prism_tui_storage.reader import Reader
 from prism_tui_storage.records import CallRow, RunRow, UseRow

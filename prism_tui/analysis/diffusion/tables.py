@@ -3,7 +3,8 @@
 import re
 
 from prism_tui.analysis.diffusion.diagnosis import Diagnosis, Signal
-from prism_tui.text.table import Table, interval, number, percent
+from prism_tui.analysis.intervals import interval
+from prism_tui.text.table import Table, number, percent
 
 
 def diagnosis_tables(diagnosis: Diagnosis) -> list[Table]:

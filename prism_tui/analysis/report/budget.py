@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from prism_tui.analysis import intervals
 from prism_tui.analysis.intervals import Difference, Estimate, Floats
+from prism_tui.analysis.outcomes import Outcomes, Step, averaged
 from prism_tui.analysis.report.grouping import ProblemSet
-from prism_tui.analysis.report.outcomes import Outcomes, Step, averaged
 from prism_tui.analysis.report.summary import correct, tokens
 from prism_tui_storage.queries import outcomes as queries
 

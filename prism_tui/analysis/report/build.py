@@ -6,10 +6,10 @@ from msgspec import Struct
 
 from prism_tui.analysis.diffusion.diagnosis import Diagnosis, diagnose
 from prism_tui.analysis.intervals import Estimate
+from prism_tui.analysis.outcomes import Outcomes, Step
 from prism_tui.analysis.report.budget import Matched, matched_votes
 from prism_tui.analysis.report.comparison import Comparison, Point, comparisons, entries, frontier, reference
 from prism_tui.analysis.report.grouping import problem_sets
-from prism_tui.analysis.report.outcomes import Outcomes, Step
 from prism_tui.analysis.report.summary import Prices, Summary, summarize
 from prism_tui_storage.errors import unknown
 from prism_tui_storage.reader import Reader

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from prism_tui.analysis.intervals import interval
 from prism_tui.analysis.report.build import Dataset
 from prism_tui.analysis.report.summary import Ranged, Summary
-from prism_tui.text.table import UNKNOWN, Table, interval, number, percent, pruned
+from prism_tui.text.table import UNKNOWN, Table, number, percent, pruned
 
 Binned = tuple[int, list[Summary], list[tuple[int, int]]]
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from prism_tui.analysis.report.outcomes import Outcomes, Step, load_outcomes
+from prism_tui.analysis.outcomes import Outcomes, Step, load_outcomes
 from prism_tui_engine.problems.populations import UNKNOWN_QUESTION
 from prism_tui_engine.settings.parse import BUILT_IN
 from prism_tui_storage.queries.outcomes import questions

@@ -8,8 +8,8 @@ from msgspec import Struct
 
 from prism_tui.analysis import intervals, metrics
 from prism_tui.analysis.intervals import Estimate, Floats
+from prism_tui.analysis.outcomes import Outcomes, Picks, averaged
 from prism_tui.analysis.report.grouping import Repeats
-from prism_tui.analysis.report.outcomes import Outcomes, Picks, averaged
 from prism_tui.text.words import counted
 from prism_tui_storage.records import Counts, ReadingTotal, Traits
 

@@ -6,11 +6,12 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from prism_tui.analysis.diffusion.tables import diagnosis_tables
+from prism_tui.analysis.intervals import interval
 from prism_tui.analysis.report.build import Dataset, Report
 from prism_tui.analysis.report.comparison import verdict
 from prism_tui.analysis.report.dynamics import dynamics_tables, evolving, together
 from prism_tui.analysis.report.summary import Prices, Summary
-from prism_tui.text.table import UNKNOWN, Table, interval, number, p_value, percent, pruned
+from prism_tui.text.table import UNKNOWN, Table, number, p_value, percent, pruned
 from prism_tui.text.words import counted
 
 WORRYING = 0.1  # a share of unusable replies that a reader of Table 1 should know of

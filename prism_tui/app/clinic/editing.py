@@ -1,10 +1,7 @@
 """Editing a verifier's reply, and seeing it parsed at each key."""
 
-from collections.abc import Sequence
-from typing import ClassVar
-
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.containers import Horizontal, Vertical
 from textual.content import Content
 from textual.widgets import TextArea
@@ -26,21 +23,18 @@ class EditScreen(Page):
         A reply that the server reported as cut off stays so until you say that it ended.
     """
     AUTO_FOCUS = "TextArea"
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("ctrl+r", "restore", "restore", priority=True, tooltip="Put the stored reply back"),
         Binding("ctrl+l", "switch_ending", "cut off or ended", priority=True),
     ]
 
     def __init__(self, incident: Incident, attempt: Attempt) -> None:
-        super().__init__()
+        super().__init__("clinic", f"call {attempt.row.call}", "edit")
         self.add_class("clinic")
         self._incident, self._attempt = incident, attempt
         self._cut = attempt.call.row.finish_reason == CUT_OFF
         self._editor = TextArea(clean(attempt.call.reply or ""), compact=True, classes="pane")
         self._steps, self._parsed = TextView(), TextView()
-
-    def crumbs(self) -> Sequence[str | Content]:
-        return "clinic", f"call {self._attempt.row.call}", "edit"
 
     def status(self) -> str:
         return "the file is never changed"

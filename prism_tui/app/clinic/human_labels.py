@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.containers import Horizontal
 from textual.content import Content
 
@@ -39,11 +38,9 @@ people gave only the first wrong step, ok marks the steps before it.
 passed and false alarm (in a sound one), and unscored (the verifier gave no labels).
     """
     AUTO_FOCUS = "Table"
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("f", "filter", "filter", tooltip="Show only one outcome, each in turn")
-    ]
+    BINDINGS = [Binding("f", "filter", "filter", tooltip="Show only one outcome, each in turn")]
 
-    def __init__(self, reader: Reader, run: int, memory: Memory | None = None) -> None:
+    def __init__(self, reader: Reader, run: int, memory: Memory) -> None:
         super().__init__(reader, run, memory)
         self._table = Table(_COLUMNS, _cells, empty="None yet.")
         self._summary, self._steps = TextView(id="summary"), TextView()

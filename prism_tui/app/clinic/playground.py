@@ -3,10 +3,9 @@
 import asyncio
 import shlex
 from collections.abc import Sequence
-from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.containers import Horizontal, Vertical
 from textual.content import Content
 from textual.widgets import Input, Label, TextArea
@@ -14,6 +13,7 @@ from textual.widgets import Input, Label, TextArea
 from prism_tui.analysis.clinic.incidents import load_incident
 from prism_tui.app.base import Page
 from prism_tui.app.clinic import marking
+from prism_tui.app.dialogs import reporting
 from prism_tui.app.widgets.table import Column, Table
 from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, RIGHT, clean, one_line, safe
 from prism_tui.app.widgets.textview import TextView
@@ -48,14 +48,14 @@ may come from anyone. Type an address to have the key in PRISM_API_KEY or OPENAI
 A blank token limit sends none.
     """
     AUTO_FOCUS = "TextArea"
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("ctrl+r", "retry", "retry", priority=True, tooltip="Send the traces to the server"),
         Binding("ctrl+l", "next_format", "format", priority=True, tooltip="As --verifier-format"),
         Binding("ctrl+o", "save", "save prompt", priority=True, tooltip="To a new folder, for --prompts"),
     ]
 
     def __init__(self, reader: Reader, run: int, rows: Sequence[Listed]) -> None:
-        super().__init__()
+        super().__init__(reader.path.stem, "clinic", "retry")
         self.add_class("clinic")
         self._reader, self._run = reader, run
         self._rows = list({(row.reading.problem, row.reading.trace): row for row in reversed(rows)}.values())[
@@ -74,9 +74,6 @@ A blank token limit sends none.
         self._table = Table(_COLUMNS, self._cells)
         self._address, self._reply = TextView(id="address"), TextView()
         self._address.can_focus = False
-
-    def crumbs(self) -> Sequence[str | Content]:
-        return self._reader.path.stem, "clinic", "retry"
 
     def status(self) -> str:
         read = sum(isinstance(each, list) and each[-1][1].ok for each in self._outcomes.values())
@@ -118,7 +115,8 @@ A blank token limit sends none.
         self._address.show(line)
 
     def on_input_submitted(self) -> None:
-        self.action_retry()
+        with reporting(self):
+            self.action_retry()
 
     def _cells(self, place: int) -> Sequence[str | Content]:
         row, outcome = self._rows[place], self._outcomes.get(place)
@@ -187,7 +185,7 @@ A blank token limit sends none.
             self._outcomes[place] = outcome
             self._redraw()
 
-        with self.app.reporting():
+        with reporting(self):
             await retrial.retry(trial, await asyncio.to_thread(self._load), report, self.notify)
         self._sending = False
         self._redraw()

@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 from functools import lru_cache, partial
-from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.containers import Horizontal
 from textual.content import Content
 
@@ -13,7 +12,12 @@ from prism_tui.analysis.clinic import findings, incidents
 from prism_tui.analysis.clinic.failures import Failures, Group
 from prism_tui.analysis.clinic.incidents import Fate, Incident
 from prism_tui.app.clinic import marking
+from prism_tui.app.clinic.editing import EditScreen
+from prism_tui.app.clinic.human_labels import HumanLabelsScreen
+from prism_tui.app.clinic.rates import RatesScreen
+from prism_tui.app.clinic.surveys import CostScreen, QualityScreen
 from prism_tui.app.clinic.tabs import Memory, Tab
+from prism_tui.app.problem.call import CallScreen
 from prism_tui.app.widgets.table import Column, Table
 from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, RIGHT, WRONG, one_line, percent, safe
 from prism_tui.app.widgets.textview import Block, TextView
@@ -54,7 +58,7 @@ stand beside each attempt's raw reply. What offends is marked, and ‸ shows whe
 for the run in the title.
     """
     AUTO_FOCUS = "#replies"
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("right,l", "kind(1)", "kind", key_display="←→", tooltip="The next kind, or the one before"),
         Binding("left,h", "kind(-1)", "previous kind", show=False),
         Binding("e", "edit", "edit reply", tooltip="See it parsed as you type"),
@@ -67,8 +71,8 @@ for the run in the title.
     def __init__(
         self, reader: Reader, run: int, memory: Memory | None = None, call: int | None = None
     ) -> None:
-        super().__init__(reader, run, memory)
-        self.memory.call = call or self.memory.call
+        tabs = ClinicScreen, RatesScreen, CostScreen, QualityScreen, HumanLabelsScreen
+        super().__init__(reader, run, memory or Memory({tab.NAME: tab for tab in tabs}, call))
         self._kinds = Table(_KINDS, _kind_cells, empty="None.", id="kinds")
         self._replies = Table(_REPLIES, self._reply_cells, empty="None.", id="replies")
         self._about, self._sent, self._raw = (TextView(id=name) for name in ("about", "sent", "raw"))
@@ -140,7 +144,8 @@ for the run in the title.
             self._incident, self._fate, self.memory.call = incident, None, row.reading.call
             self._show_sides(incident)
         self._explain(self._fate)
-        self.in_background(partial(incidents.load_fate, incident, self._history), self._explain)
+        load = partial(incidents.load_fate, incident, self._history)
+        self.in_background(load, lambda fate: self._explain(fate) if incident == self._incident else None)
 
     def _current(self) -> tuple[Incident, incidents.Attempt]:
         if self._incident is None:
@@ -204,7 +209,7 @@ for the run in the title.
             self._list(self._kinds.row, 0)
 
     def action_call(self) -> None:
-        self.open_call(self._current()[1].row.call)
+        self.app.push_screen(CallScreen(self.reader, self._current()[1].row.call))
 
     def _retriable(self) -> tuple[Group, Listed]:
         if self._listed is None or self._listed.role != "verifier" or self._replies.row is None:
@@ -227,7 +232,6 @@ for the run in the title.
         self.notify(f"{len(self._marked):,} marked", timeout=2)
 
     def action_edit(self) -> None:
-        from prism_tui.app.clinic.editing import EditScreen
 
         incident, shown = self._current()
         if shown.reading is None:

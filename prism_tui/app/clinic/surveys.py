@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import ClassVar, Generic, TypeVar
+from typing import Generic, TypeVar
 
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.containers import Horizontal
 from textual.content import Content
 
@@ -36,7 +36,7 @@ class Surveying(Tab, Generic[S]):
     AUTO_FOCUS = "Table"
     SURVEY: type[S]
 
-    def __init__(self, reader: Reader, run: int, memory: Memory | None = None) -> None:
+    def __init__(self, reader: Reader, run: int, memory: Memory) -> None:
         super().__init__(reader, run, memory)
         self._key = self.NAME, run
         self._reading: S | None = None
@@ -100,9 +100,7 @@ class CostScreen(Surveying[Cost]):
 the last right traces scored 0 because its verification failed. It was then dropped by a resample, replaced \
 by a proposal, or rejected as a proposal. Enter goes to that cell.
     """
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("f", "failure", "failure", tooltip="Its reply, in tab 1")
-    ]
+    BINDINGS = [Binding("f", "failure", "failure", tooltip="Its reply, in tab 1")]
 
     def panes(self) -> ComposeResult:
         yield TextView(id="summary")
@@ -116,10 +114,8 @@ by a proposal, or rejected as a proposal. Enter goes to that cell.
         self.query_one(Table).show(len(cost.lost), partial(self.named, cost.lost))
 
     def on_table_selected(self, event: Table.Selected) -> None:
-        lost: Lost = event.row[1]
-        self.app.open_problem(
-            self.reader, self.run, lost.problem, lost.casualty.iteration, lost.casualty.slot
-        )
+        problem, casualty, *_ = event.row[1]
+        self.app.open_problem(self.reader, self.run, problem, casualty.iteration, casualty.slot)
 
     def action_failure(self) -> None:
         if row := self.query_one(Table).row:

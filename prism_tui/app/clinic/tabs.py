@@ -1,13 +1,11 @@
 """What the clinic's screens share: a line of tabs, and the run in view."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from importlib import import_module
 from typing import Any, ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
-from textual.content import Content
+from textual.binding import Binding
 
 from prism_tui.app.base import ExperimentScreen
 from prism_tui.app.widgets.choices import Choices
@@ -15,19 +13,12 @@ from prism_tui.app.widgets.text import MUTED, safe
 from prism_tui.text.words import run_name
 from prism_tui_storage.reader import Reader
 
-_SCREENS = {
-    "replies": ("screen", "ClinicScreen"),
-    "rates": ("rates", "RatesScreen"),
-    "cost": ("surveys", "CostScreen"),
-    "quality": ("surveys", "QualityScreen"),
-    "people": ("human_labels", "HumanLabelsScreen"),
-}
-
 
 @dataclass
 class Memory:
     """What is kept from one tab to the next."""
 
+    screens: Mapping[str, type["Tab"]]  # by name
     call: int | None = None  # under the cursor of the replies
     # By tab and run, with the event that it saw.
     surveys: dict[tuple[str, int], tuple[int, Any]] = field(default_factory=dict)
@@ -36,17 +27,17 @@ class Memory:
 class Tab(ExperimentScreen):
     CSS_PATH = "clinic.tcss"
     NAME: ClassVar[str]
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         *(Binding(str(k + 1), f"open_tab({k})", "another tab", show=False) for k in range(4)),
         Binding("right_square_bracket,r", "next_run(1)", "next run"),
         Binding("left_square_bracket,R", "next_run(-1)", "previous run", show=False),
     ]
 
-    def __init__(self, reader: Reader, run: int, memory: Memory | None = None) -> None:
-        super().__init__(reader)
-        self.run, self.memory = run, memory or Memory()
+    def __init__(self, reader: Reader, run: int, memory: Memory) -> None:
+        super().__init__(reader, run_name(reader.runs[run - 1]), "clinic", run=run)
+        self.memory = memory
         self.add_class("clinic")
-        labelled = reader.runs[run - 1].traits.labelling
+        labelled = self.run_row.traits.labelling
         self.tabs = ("replies", "rates", *(["people"] if labelled else ["cost", "quality"]))
 
     def panes(self) -> ComposeResult:
@@ -59,19 +50,11 @@ class Tab(ExperimentScreen):
         yield tabs
         yield from self.panes()
 
-    def crumbs(self) -> Sequence[str | Content]:
-        return (*super().crumbs(), run_name(self.reader.runs[self.run - 1]), "clinic")
-
-    def run_in_view(self) -> int:
-        return self.run
-
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "next_run" or len(self.reader.runs) > 1
 
     def switch(self, name: str, run: int) -> None:
-        module, screen = _SCREENS[name]
-        tab = getattr(import_module(f"{__package__}.{module}"), screen)
-        self.app.switch_screen(tab(self.reader, run, memory=self.memory))
+        self.app.switch_screen(self.memory.screens[name](self.reader, run, self.memory))
 
     def action_open_tab(self, index: int) -> None:
         if index < len(self.tabs) and self.tabs[index] != self.NAME:
@@ -85,8 +68,3 @@ class Tab(ExperimentScreen):
         run = runs[(self.run - 1 + by) % len(runs)]
         same_tabs = (run.traits.labelling) == ("people" in self.tabs)
         self.switch(self.NAME if same_tabs else "replies", run.run)
-
-    def open_call(self, call: int) -> None:
-        from prism_tui.app.problem.call import CallScreen
-
-        self.app.push_screen(CallScreen(self.reader, call))

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.content import Content
 from textual.widgets import Static
 
@@ -47,13 +47,13 @@ Without gold answers, those where their answers are written differently.
 right     the share of right particles in each population, from the first to the last
 
 Enter opens the populations of the method that was wrong."""
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("a", "open(0)", "open in A", tooltip="This problem's populations"),
         Binding("b", "open(1)", "open in B", tooltip="This problem's populations"),
     ]
 
     def __init__(self, reader: Reader, first: Entry, second: Entry) -> None:
-        super().__init__(reader)
+        super().__init__(reader, "compare", "disagreements")
         self._entries = (first, second)
         self._table: Table[Row] = Table(COLUMNS, self._cells, empty="They do not disagree on any problem.")
 
@@ -61,9 +61,6 @@ Enter opens the populations of the method that was wrong."""
         yield Static(id="sentence")
         yield self._table
         yield Static(id="question", classes="pane")
-
-    def crumbs(self) -> Sequence[str | Content]:
-        return (*super().crumbs(), "compare", "disagreements")
 
     def reload(self) -> None:
         self.in_background(partial(disagreements_between, self.reader, *self._entries), self._show)

@@ -3,29 +3,23 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.containers import Horizontal
 from textual.content import Content
 from textual.widgets import Static
 
-from prism_tui.analysis.report.comparison import (
-    Comparison,
-    Entry,
-    Point,
-    verdict,
-)
+from prism_tui.analysis.intervals import interval
+from prism_tui.analysis.report.comparison import Comparison, Entry, Point, verdict
 from prism_tui.analysis.report.scoreboard import Row, Scoreboard, scoreboard
 from prism_tui.app.base import ExperimentScreen
-from prism_tui.app.chore import LatestOnlyWorker
 from prism_tui.app.compare.disagreements import DisagreementScreen
 from prism_tui.app.compare.tables import TablesScreen
 from prism_tui.app.widgets.chart import Chart, Series, short
 from prism_tui.app.widgets.table import Column, Table
 from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, RIGHT, UNKNOWN, WRONG, joined, percent, safe
-from prism_tui.text.table import interval, number, p_value
+from prism_tui.text.table import number, p_value
 from prism_tui_storage.reader import Reader
 
 COLUMNS = (
@@ -57,17 +51,16 @@ oracle     problems whose last population holds a right answer
 damage     problems that had a right answer and lost it
 selection  problems where it was still there, and was not chosen
 problems   those finished × repeats. Until all are, rows may rest on different problems"""
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("a", "choose", "make A", tooltip="Set the other rows against this one"),
         Binding("t", "tables", "all tables", tooltip="The whole report"),
     ]
 
     def __init__(self, reader: Reader) -> None:
-        super().__init__(reader)
+        super().__init__(reader, "compare")
         self._table: Table[Row] = Table(COLUMNS, self._cells, empty="Reading…", id="methods")
         self._view: Scoreboard | None = None
         self._first: Entry | None = None
-        self._reading = LatestOnlyWorker(self)
 
     def body(self) -> ComposeResult:
         yield self._table
@@ -76,18 +69,12 @@ problems   those finished × repeats. Until all are, rows may rest on different 
             yield Chart("population accuracy by depth", id="depth")
             yield Chart("accuracy by compute", id="frontier")
 
-    def crumbs(self) -> Sequence[str | Content]:
-        return (*super().crumbs(), "compare")
-
     def status(self) -> str | Content:
         partly = self._view and any(row.summary.unfinished for row in self._view.rows)
         return safe("only finished problems count", FAILED) if partly else ""
 
-    def reload(self) -> None:
-        self._read(patient=True)
-
-    def _read(self, *, patient: bool) -> None:
-        self._reading.ask(partial(scoreboard, self.reader, self._first), self._show, patient=patient)
+    def reload(self, *, patient: bool = True) -> None:
+        self.in_background(partial(scoreboard, self.reader, self._first), self._show, patient=patient)
 
     def _show(self, view: Scoreboard) -> None:
         self._view, self._first = view, self._first or view.first
@@ -154,7 +141,7 @@ problems   those finished × repeats. Until all are, rows may rest on different 
             self.query_one("#sentence", Static).update(
                 safe("Setting the other rows against this one…", MUTED)
             )
-            self._read(patient=False)
+            self.reload(patient=False)
 
     def action_tables(self) -> None:
         self.app.push_screen(TablesScreen(self.reader, self._first))

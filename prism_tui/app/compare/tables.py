@@ -1,11 +1,7 @@
 """The whole report, as `prism-tui report` prints it."""
 
-from collections.abc import Sequence
-from typing import ClassVar
-
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
-from textual.content import Content
+from textual.binding import Binding
 
 from prism_tui.analysis.report.build import build_report
 from prism_tui.analysis.report.comparison import Entry
@@ -21,18 +17,15 @@ from prism_tui_storage.reader import Reader
 class TablesScreen(ExperimentScreen):
     CSS_PATH = "compare.tcss"
     HELP = "The report as it stood when this page was opened. y copies it as Markdown."
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("r", "read", "refresh", tooltip="Read the file again")]
+    BINDINGS = [Binding("r", "read", "refresh", tooltip="Read the file again")]
 
     def __init__(self, reader: Reader, first: Entry | None) -> None:
-        super().__init__(reader)
+        super().__init__(reader, "compare", "tables")
         self._against = ":".join(first) if first else None
         self._tables: list[Table] = []
 
     def body(self) -> ComposeResult:
         yield TextView()
-
-    def crumbs(self) -> Sequence[str | Content]:
-        return (*super().crumbs(), "compare", "tables")
 
     def copyable(self) -> str:
         return "\n".join(map(as_markdown, self._tables))

@@ -8,6 +8,7 @@ from datetime import timedelta
 from textual.content import Content
 
 from prism_tui.analysis.clinic.failures import Rate
+from prism_tui.app.watch import AT_WORK
 from prism_tui.app.widgets.chart import short
 from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, WRONG, joined, one_line, percent, safe
 from prism_tui.text.words import capitalised, counted, plural
@@ -15,8 +16,6 @@ from prism_tui_storage.presence import State
 from prism_tui_storage.queries.overview import Overview, lacks_its_log
 from prism_tui_storage.reader import Reader
 from prism_tui_storage.records import CallTotal, EngineStatusRow
-
-AT_WORK = ("running", "paused")
 
 
 def _bar(share: float, width: int, style: str = ACCENT) -> Content:

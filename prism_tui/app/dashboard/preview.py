@@ -7,7 +7,6 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from prism_tui.app.base import ExperimentScreen
-from prism_tui.app.chore import LatestOnlyWorker
 from prism_tui.app.widgets.text import fit, joined, thinned, to_strip
 from prism_tui.app.widgets.textview import wrap
 from prism_tui_storage.queries.overview import Line
@@ -22,7 +21,7 @@ ROOMY = 4  # rows, from which the populations are shown too
 class Preview(Widget):
     def __init__(self, page: ExperimentScreen) -> None:
         super().__init__()
-        self._reader, self._chore = page.reader, LatestOnlyWorker(page)
+        self._page = page
         self._asked: tuple[int, Line, Reader | None] | None = None
         self._story: Story | None = None
         self._drawn: tuple[object, list[Content]] = (None, [])
@@ -38,9 +37,9 @@ class Preview(Widget):
             def read() -> "Story":
                 from prism_tui.app.dashboard.story import story  # slow to import, so not at start-up
 
-                return story(self._reader, parent, run, line)
+                return story(self._page.reader, parent, run, line)
 
-            self.call_after_refresh(self._chore.ask, read, self._tell, patient=same)
+            self.call_after_refresh(self._page.in_background, read, self._tell, group="preview", patient=same)
 
     def _tell(self, story: "Story | None") -> None:
         self._story, self._drawn = story if self._asked else None, (None, [])

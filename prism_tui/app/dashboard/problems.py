@@ -8,7 +8,6 @@ from textual.app import ComposeResult
 from textual.containers import Vertical
 
 from prism_tui.app.base import ExperimentScreen
-from prism_tui.app.chore import LatestOnlyWorker
 from prism_tui.app.dashboard import cells
 from prism_tui.app.widgets.choices import Choices
 from prism_tui.app.widgets.table import WINDOW, Column, Table
@@ -49,7 +48,7 @@ class View:
 class Problems(Vertical):
     def __init__(self, page: ExperimentScreen, run: int, problem: int) -> None:
         super().__init__()
-        self._chore, self._reader = LatestOnlyWorker(page), page.reader
+        self._page, self._reader = page, page.reader
         self.view = View(run)
         self.table: Table[Line] = Table([], cells.cells)
         self._choices = Choices()
@@ -105,7 +104,7 @@ class Problems(Vertical):
                 if (view, problems) != (self._shown, self._order):
                     self._fill(view, problems)
 
-        self._chore.ask(order, done, patient=patient)
+        self._page.in_background(order, done, group="order", patient=patient)
 
     def _fill(self, view: View, order: Sequence[int]) -> None:
         """The cursor stays with its problem, unless the user has asked for another filter or sort."""

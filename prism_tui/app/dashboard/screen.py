@@ -3,23 +3,22 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.content import Content
 from textual.widgets import Static
 
 from prism_tui.analysis import metrics
 from prism_tui.analysis.clinic.failures import Failures
 from prism_tui.app.base import SEARCH, ExperimentScreen
-from prism_tui.app.chore import LatestOnlyWorker
 from prism_tui.app.dashboard import engine
 from prism_tui.app.dashboard.fork import Fork, fork
 from prism_tui.app.dashboard.preview import Preview
 from prism_tui.app.dashboard.problems import FILTERS, SORTS, Problems
+from prism_tui.app.dashboard.settings import SettingsScreen, model_of
 from prism_tui.app.dashboard.vitals import Vitals
-from prism_tui.app.experiments.files import model_of
+from prism_tui.app.watch import AT_WORK
 from prism_tui.app.widgets.choices import Choices
 from prism_tui.app.widgets.lines import Lines
 from prism_tui.app.widgets.table import Table
@@ -28,7 +27,6 @@ from prism_tui.text.words import run_name
 from prism_tui_storage import presence
 from prism_tui_storage.queries.overview import Overview, outcomes, overview
 from prism_tui_storage.reader import Reader
-from prism_tui_storage.records import RunRow
 
 FEW = 7  # problems, up to which the table leaves its spare room to the preview
 
@@ -49,7 +47,7 @@ the share of all proposals.
     ESS/N is that of the population an iteration began with. When every score is 0 it is a perfect 1, \
 so read it with the failure rate, the distinct answers and the surviving ancestors.
     """
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("f", "filter_step(1)", "filter", tooltip="The next one; 1 to 7 choose one"),
         Binding("s", "sort", "sort", tooltip="By the next column; a click on a heading sorts too"),
         SEARCH,
@@ -73,7 +71,7 @@ so read it with the failure rate, the distinct answers and the surviving ancesto
     ]
 
     def __init__(self, reader: Reader, run: int = 1, problem: int = 0) -> None:
-        super().__init__(reader)
+        super().__init__(reader, run=run)
         self._head, self._runs, self._preview = Lines(), Choices(id="runs"), Preview(self)
         self._notices = Static(Content())
         self._notices.display = False
@@ -86,42 +84,34 @@ so read it with the failure rate, the distinct answers and the surviving ancesto
         self._failures = Failures([], reader.runs)
         self._sized_for = 0  # a run
         self._fork: Fork | None = None
-        self._forking = LatestOnlyWorker(self)
-
-    @property
-    def run(self) -> RunRow:
-        return self.reader.runs[self._problems.view.run - 1]
-
-    def run_in_view(self) -> int:
-        return self.run.run
 
     def body(self) -> ComposeResult:
         yield from (self._head, self._notices, self._runs, self._vitals, self._problems, self._preview)
 
     def crumbs(self) -> Sequence[str | Content]:
-        return self.reader.path.stem, run_name(self.run)
+        return (run_name(self.run_row),)
 
     def status(self) -> Content:
         first = self._overview.tallies[:1]
         size = f"N {first[0].particles / first[0].count:.4g}" if first else ""
-        return joined(one_line(model_of(self.run.config), MUTED, 28), safe(size, MUTED))
+        return joined(one_line(model_of(self.run_row.config), MUTED, 28), safe(size, MUTED))
 
     def _setting(self, name: str) -> int:
-        return value if isinstance(value := self.run.config.get(name), int) else 0
+        return value if isinstance(value := self.run_row.config.get(name), int) else 0
 
     def reload(self) -> None:
         with self.reader.snapshot():
-            self._overview = overview(self.reader, self.run)
+            self._overview = overview(self.reader, self.run_row)
             self._failures = Failures.of(self.reader)
             depth = len(self._overview.tallies) - 1 if self._overview.finished else self._setting("depth")
-            if self._sized_for != self.run.run:
-                self._sized_for = self.run.run
+            if self._sized_for != self.run:
+                self._sized_for = self.run
                 self._problems.size_columns(
                     self._setting("particles"), max(depth, self._setting("depth")) + 1
                 )
             self._problems.reload(self._overview.counts)
             self._show_runs()
-        self._vitals.show(self.run, self._overview, depth)
+        self._vitals.show(self.run_row, self._overview, depth)
         self.set_class(depth == 0 and len(self.reader.runs) == 1, "-no-iterations")
         self._show_head()
         self._trace_fork()
@@ -133,14 +123,14 @@ so read it with the failure rate, the distinct answers and the surviving ancesto
             accuracy = metrics.accuracy(totals[run.run]) if run.run in totals else None
             name = one_line(run_name(run))
             labels.append(name + safe("" if accuracy is None else f" {percent(accuracy)}", MUTED))
-        self._runs.show(labels, self.run.run - 1)
+        self._runs.show(labels, self.run - 1)
 
     def _show_head(self) -> None:
         engine_status, state = self.engine.engine_status, self.engine.state
-        order = presence.standing_order(self.reader.path) if state in engine.AT_WORK else ""
+        order = presence.standing_order(self.reader.path) if state in AT_WORK else ""
         verifier, runs = self._failures.verifier(), len(self.reader.runs)
         lines = [partial(engine.progress, engine_status, state, self._overview, verifier, runs)]
-        if state in engine.AT_WORK and engine_status.gauges:
+        if state in AT_WORK and engine_status.gauges:
             lines.append(partial(engine.gauges, engine_status.gauges))
         self._head.show(*lines)
         warning = self._failures.warning()
@@ -163,21 +153,21 @@ so read it with the failure rate, the distinct answers and the surviving ancesto
             self.on_table_highlighted()
 
         if self.reader.experiment.parent:
-            self._forking.ask(partial(fork, self.reader, self.run.run), found, patient=True)
+            self.in_background(partial(fork, self.reader, self.run), found, patient=True)
 
     def on_table_highlighted(self) -> None:
-        self._preview.show(self.run.run, self._problems.table.row, self._fork.parent if self._fork else None)
+        self._preview.show(self.run, self._problems.table.row, self._fork.parent if self._fork else None)
 
     def on_table_selected(self, event: Table.Selected) -> None:
-        self.app.open_problem(self.reader, self.run.run, event.row.problem.problem)
+        self.app.open_problem(self.reader, self.run, event.row.problem.problem)
 
     def on_choices_chosen(self, event: Choices.Chosen) -> None:
-        self.action_run(event.index + 1 - self.run.run)
+        self.action_run(event.index + 1 - self.run)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return {
-            "pause": self.engine.state in engine.AT_WORK,
-            "stop": self.engine.state in engine.AT_WORK,
+            "pause": self.engine.state in AT_WORK,
+            "stop": self.engine.state in AT_WORK,
             "run": len(self.reader.runs) > 1,
             "departure": bool(self._fork and self._fork.first),
             "diagnosis": self._overview.has_passes,
@@ -198,8 +188,8 @@ so read it with the failure rate, the distinct answers and the surviving ancesto
         self._problems.change(self._problems.view.sorted_by(self._problems.view.by))
 
     def action_run(self, by: int) -> None:
-        run = (self.run.run - 1 + by) % len(self.reader.runs) + 1
-        self._problems.view = replace(self._problems.view, run=run)
+        self.run = (self.run - 1 + by) % len(self.reader.runs) + 1
+        self._problems.view = replace(self._problems.view, run=self.run)
         self.reload()
         self.retitle()
 
@@ -212,33 +202,31 @@ so read it with the failure rate, the distinct answers and the surviving ancesto
             self._show_head()
 
     def action_stop(self) -> None:
-        from prism_tui.app.confirm import ConfirmScreen
+        def stop() -> None:
+            if presence.state(self.reader.engine_status()) in AT_WORK:
+                presence.give_order(self.reader.path, "stop")
+                self._show_head()
 
-        def answered(yes: bool | None) -> None:
-            with self.app.reporting():
-                if yes and presence.state(self.reader.engine_status()) in engine.AT_WORK:
-                    presence.give_order(self.reader.path, "stop")
-                    self._show_head()
-
-        detail = (
-            "Open calls are dropped. Every finished call is kept, and `prism-tui resume` goes on from there."
-        )
-        self.app.push_screen(ConfirmScreen("Stop the engine?", detail), answered)
+        kept = "Every finished call is kept, and `prism-tui resume` goes on from there."
+        self.confirm("Stop the engine?", f"Open calls are dropped. {kept}", stop)
 
     def action_clinic(self) -> None:
-        self.app.open_clinic(self.reader, self.run.run)
+        self.app.open_clinic(self.reader, self.run)
 
     def action_compare(self) -> None:
-        self.app.open_compare(self.reader)
+        from prism_tui.app.compare.screen import CompareScreen
+
+        self.app.push_screen(CompareScreen(self.reader))
 
     def action_diagnosis(self) -> None:
-        self.app.open_diagnosis(self.reader, self.run.run)
+        from prism_tui.app.diffusion.screen import DiagnosisScreen
+
+        self.app.push_screen(DiagnosisScreen(self.reader, self.run))
 
     def action_departure(self) -> None:
         if self._fork and (first := self._fork.first):
             self.app.open_problem(self.reader, first.run, first.problem, *first.place.cell)
 
     def action_settings(self) -> None:
-        from prism_tui.app.dashboard.settings import SettingsScreen
 
         self.app.push_screen(SettingsScreen(self.reader, self.run))

@@ -1,7 +1,7 @@
 """The command and settings behind a run, and what the experiment has spent."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from textual.app import ComposeResult
 from textual.content import Content
@@ -10,7 +10,7 @@ from prism_tui.app.base import ExperimentScreen
 from prism_tui.app.widgets.text import ACCENT, MUTED, fit, joined, one_line, safe
 from prism_tui.app.widgets.textview import Block, TextView
 from prism_tui_storage.reader import Reader
-from prism_tui_storage.records import CallTotal, RunRow
+from prism_tui_storage.records import CallTotal
 
 _NAMES = 22  # cells
 
@@ -23,18 +23,19 @@ def _heading(text: str) -> Block:
     return Block(safe(f"\n{text}", f"bold {ACCENT}"), " ")
 
 
+def model_of(config: dict[str, object]) -> str:
+    """The generator's name, without its organisation."""
+    return str(config.get("generator_model") or config.get("model") or "").rstrip("/").rpartition("/")[2]
+
+
 class SettingsScreen(ExperimentScreen):
     HELP = "What made this run. `y` copies the command."
 
-    def __init__(self, reader: Reader, run: RunRow) -> None:
-        super().__init__(reader)
-        self._run = run
+    def __init__(self, reader: Reader, run: int) -> None:
+        super().__init__(reader, reader.runs[run - 1].name, "settings", run=run)
 
     def body(self) -> ComposeResult:
         yield TextView()
-
-    def crumbs(self) -> Sequence[str]:
-        return self.reader.path.stem, self._run.name, "settings"
 
     def copyable(self) -> str:
         return self.reader.experiment.command
@@ -61,7 +62,7 @@ class SettingsScreen(ExperimentScreen):
             yield _entry(
                 total.role, joined(*(f"{count:,} {name}" for name, count in figures.items() if count))
             )
-        config = self._run.config
+        config = self.run_row.config
         chosen = {name for name, value in config.items() if value != experiment.settings.get(name)}
         chosen |= experiment.given.keys()
         for heading, wanted in (("Chosen", True), ("Left as they were", False)):

@@ -1,10 +1,7 @@
 """A state's tokens filling in, step by step, alone or beside another branch."""
 
-from collections.abc import Sequence
-from typing import ClassVar
-
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.containers import Horizontal
 from textual.content import Content
 
@@ -25,7 +22,7 @@ class DenoisingScreen(Page):
     view revealed are highlighted. Beside another branch, a token is underlined where both have revealed
     that position, differently.
     """
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("space", "play", "play", tooltip="Or pause"),
         Binding("left,h", "step(-1)", "step back", priority=True),
         Binding("right,l", "step(1)", "step on", priority=True),
@@ -35,7 +32,7 @@ class DenoisingScreen(Page):
     ]
 
     def __init__(self, state: State, other: State | None) -> None:
-        super().__init__()
+        super().__init__("denoising")
         self._states = [state, other] if other else [state]
         self._last = self._step = max(each.step for each in self._states)
         self._parting = state.parting(other) if other else None
@@ -44,9 +41,6 @@ class DenoisingScreen(Page):
     def body(self) -> ComposeResult:
         yield Lines(id="steps")
         yield Horizontal(*(TextView().add_class("pane") for _ in self._states))
-
-    def crumbs(self) -> Sequence[str | Content]:
-        return ("denoising",)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         return action != "parting" or self._parting is not None

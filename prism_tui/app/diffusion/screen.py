@@ -1,16 +1,12 @@
 """The diagnosis of guided decoding: one chart and its tables at a time."""
 
-from collections.abc import Sequence
-from typing import ClassVar
-
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.content import Content
 
 from prism_tui.analysis.diffusion import tables
 from prism_tui.analysis.diffusion.diagnosis import Diagnosis, Signal, diagnose
 from prism_tui.app.base import ExperimentScreen
-from prism_tui.app.chore import LatestOnlyWorker
 from prism_tui.app.diffusion import charts
 from prism_tui.app.widgets.chart import Chart
 from prism_tui.app.widgets.choices import Choices
@@ -36,35 +32,28 @@ class DiagnosisScreen(ExperimentScreen):
     ROC-AUC: how well the PRM ranks snapshots by how they end, as the mask lifts. 0.5 is chance.
     cuts: how often keeping the PRM's best M at that stage would leave no lineage that ends right.
     """
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("right,l,tab", "turn(1)", "next view", priority=True),
         Binding("left,h,shift+tab", "turn(-1)", "previous view", show=False, priority=True),
         *(Binding(str(k + 1), f"tab({k})", f"show: {name}", show=False) for k, name in enumerate(TABS)),
     ]
 
     def __init__(self, reader: Reader, run: int) -> None:
-        super().__init__(reader)
-        self._run, self._tab = run, 0
+        super().__init__(reader, "diagnosis", run=run)
+        self._tab = 0
         self._diagnosis: Diagnosis | None = None
         self._tables: list[Table] = []
-        self._reading = LatestOnlyWorker(self)
 
     def body(self) -> ComposeResult:
         yield Choices()
         yield Chart()
         yield TextView("Reading…")
 
-    def crumbs(self) -> Sequence[str | Content]:
-        return (*super().crumbs(), "diagnosis")
-
-    def run_in_view(self) -> int:
-        return self._run
-
     def copyable(self) -> str:
         return "\n".join(map(as_markdown, self._tables))
 
     def reload(self) -> None:
-        self._reading.ask(lambda: diagnose(self.reader), self._take, patient=True)
+        self.in_background(lambda: diagnose(self.reader), self._take, patient=True)
 
     def _take(self, diagnosis: Diagnosis | None) -> None:
         self._diagnosis = diagnosis
@@ -109,5 +98,5 @@ class DiagnosisScreen(ExperimentScreen):
 
     def _signal(self, diagnosis: Diagnosis) -> Signal | None:
         """That of the run in view, or else the first that has snapshots."""
-        name = self.reader.runs[self._run - 1].name
+        name = self.run_row.name
         return min(diagnosis.signals, key=lambda each: (not each.prm, each.name != name), default=None)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from prism_tui.analysis import metrics
+from prism_tui.app.dashboard.settings import model_of
 from prism_tui.app.watch import changed_at
 from prism_tui.samples import samples_folder
 from prism_tui_storage import presence
@@ -56,11 +57,6 @@ def summarise(path: Path) -> Summary | BadInput:
         [*models],
         accuracies,
     )
-
-
-def model_of(config: dict[str, object]) -> str:
-    """The generator's name, without its maker's."""
-    return str(config.get("generator_model") or config.get("model") or "").rstrip("/").rpartition("/")[2]
 
 
 def newest(folder: Path) -> Reader | None:

@@ -5,17 +5,15 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.content import Content
 
 from prism_tui.app.base import Page, badge
-from prism_tui.app.chore import LatestOnlyWorker
-from prism_tui.app.dashboard.engine import AT_WORK
+from prism_tui.app.dashboard.screen import DashboardScreen
 from prism_tui.app.experiments.files import Summary, experiment_files, summarise
-from prism_tui.app.watch import changed_at
+from prism_tui.app.watch import AT_WORK, changed_at
 from prism_tui.app.widgets.table import Column, Table
 from prism_tui.app.widgets.text import ACCENT, MUTED, WRONG, joined, one_line, percent, safe
 from prism_tui.app.widgets.textview import Block, TextView
@@ -60,12 +58,10 @@ class ExperimentsScreen(Page):
     The experiments in ./runs (or $PRISM_RUNS), or in the folders that you named, and the samples that \
 come with prism-tui. Accuracy is that of each run's first aggregator, over its finished problems.
     """
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("q", "app.quit", "quit", tooltip="A running engine goes on")
-    ]
+    BINDINGS = [Binding("q", "app.quit", "quit", tooltip="A running engine goes on")]
 
     def __init__(self, places: Sequence[Path] = ()) -> None:
-        super().__init__()
+        super().__init__(safe("prism-tui", f"bold {ACCENT}"), "experiments")
         self._samples = samples_folder()
         self._places = list(places) or [runs_folder(), self._samples]
         self._files: list[Path] = []
@@ -75,14 +71,10 @@ come with prism-tui. Accuracy is that of each run's first aggregator, over its f
         self._table = Table(COLUMNS, self._cells, empty=empty)
         self._detail = TextView()
         self._detail.can_focus = False
-        self._reading = LatestOnlyWorker(self)
 
     def body(self) -> ComposeResult:
         yield self._table
         yield self._detail
-
-    def crumbs(self) -> Sequence[str | Content]:
-        return safe("prism-tui", f"bold {ACCENT}"), "experiments"
 
     def status(self) -> Content:
         names = ["samples" if place == self._samples else str(place) for place in self._places]
@@ -130,7 +122,7 @@ come with prism-tui. Accuracy is that of each run's first aggregator, over its f
 
         wanted = [file for file in self._nearby() if file in self._due or file not in self._known]
         if wanted:
-            self._reading.ask(partial(read, wanted[:AT_ONCE]), show)
+            self.in_background(partial(read, wanted[:AT_ONCE]), show)
 
     def _cells(self, file: Path) -> list[str | Content]:
         sample = file.parent == self._samples
@@ -167,4 +159,4 @@ come with prism-tui. Accuracy is that of each run's first aggregator, over its f
             self._detail.show(*(Block(v, safe(f"{k:<9}", MUTED)) for k, v in entries.items() if v))
 
     def on_table_selected(self, event: Table.Selected) -> None:
-        self.app.open_dashboard(Reader(event.row))
+        self.app.push_screen(DashboardScreen(Reader(event.row)))

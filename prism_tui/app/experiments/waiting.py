@@ -1,15 +1,16 @@
 """The wait for an experiment that has not begun."""
 
-from collections.abc import Sequence
 from pathlib import Path
-from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.widgets import Static
 
 from prism_tui.app.base import Page
+from prism_tui.app.dashboard.screen import DashboardScreen
+from prism_tui.app.dialogs import reporting
 from prism_tui.app.experiments.files import newest
+from prism_tui.app.experiments.screen import ExperimentsScreen
 from prism_tui.app.widgets.text import MUTED, safe
 from prism_tui_storage.presence import runs_folder
 from prism_tui_storage.reader import Reader
@@ -19,10 +20,10 @@ LOOK_EVERY = 0.2  # seconds
 
 class WaitingScreen(Page):
     HELP = "The dashboard opens as soon as the file appears."
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("q", "app.quit", "quit")]
+    BINDINGS = [Binding("q", "app.quit", "quit")]
 
     def __init__(self, path: Path | None) -> None:
-        super().__init__()
+        super().__init__("prism-tui", "live")
         self._path = path
 
     def body(self) -> ComposeResult:
@@ -33,9 +34,6 @@ class WaitingScreen(Page):
         )
         yield Static(safe(f"Waiting for {what}\n\n", "bold") + safe(hint, MUTED))
 
-    def crumbs(self) -> Sequence[str]:
-        return "prism-tui", "live"
-
     def on_mount(self) -> None:
         self._timer = self.set_interval(LOOK_EVERY, self._look)
 
@@ -43,13 +41,11 @@ class WaitingScreen(Page):
         if not self.is_active or (self._path is not None and not self._path.exists()):
             return
         self._timer.pause()
-        with self.app.reporting():
+        with reporting(self):
             if reader := newest(runs_folder()) if self._path is None else Reader(self._path):
-                self.app.pop_screen()
-                self.app.open_dashboard(reader)
+                self.app.switch_screen(DashboardScreen(reader))
             else:
                 self._timer.resume()
 
     def action_back(self) -> None:
-        self.app.pop_screen()
-        self.app.open_experiments()
+        self.app.switch_screen(ExperimentsScreen())

@@ -9,6 +9,7 @@ from prism_tui.analysis.population.losses import rejected_right
 from prism_tui.analysis.population.shares import Answer
 from prism_tui.analysis.why.case import GridPosition, ProblemView
 from prism_tui.analysis.why.outcome import Outcome
+from prism_tui.app.dialogs import TALL
 from prism_tui.app.problem import drawing
 from prism_tui.app.problem.loading import Loaded
 from prism_tui.app.problem.parts import paragraph
@@ -22,7 +23,6 @@ from prism_tui_storage.history import History
 from prism_tui_storage.records import ProgressRow
 
 _VERDICT_LINES = 4
-_TALL = 32  # rows, from which there is room for more than the least
 _MARKS = {"right": ("✓", RIGHT), "ungraded": ("○", ACCENT), "open": ("…", ACCENT)}
 _MOVES = {
     "uphill": "uphill",
@@ -55,7 +55,7 @@ class Banner(Lines):
 
     def on_resize(self) -> None:
         width = max(20, self.size.width or self.app.size.width - 2)
-        question = _lines(self._question, width, 1 + (self.app.size.height >= _TALL))
+        question = _lines(self._question, width, 1 + (self.app.size.height >= TALL))
         lines = _lines(
             self._verdict, width, self._height if self._replaying and self._height else _VERDICT_LINES
         )
@@ -83,7 +83,7 @@ class Key(Lines):
             cells = (shown_at(case, GridPosition(t, slot)) for slot in range(case.lineage.sizes[t]))
             texts = (shown.trace.answer for shown in cells if shown)
             lines.append(answer_key(Counter(loaded.answers[text] for text in texts if text is not None)))
-        if not lettered or self.app.size.height >= _TALL:
+        if not lettered or self.app.size.height >= TALL:
             if loaded is not self._signs[0]:
                 self._signs = loaded, sign_key(loaded.case.history)
             lines += [self._signs[1]] * bool(self._signs[1])

@@ -2,10 +2,9 @@
 
 import json
 from collections.abc import Sequence
-from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.content import Content
 
 from prism_tui.app.base import ExperimentScreen
@@ -28,7 +27,7 @@ class CallScreen(ExperimentScreen):
     for this cell: the one that wrote its trace, each attempt to verify it, and those for a later proposal.
     """
     CSS_PATH = "problem.tcss"
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("right,l,tab", "switch(1)", "next call"),
         Binding("left,h", "switch(-1)", "previous call", show=False),
         Binding("p", "section(0)", "prompt"),
@@ -52,7 +51,7 @@ class CallScreen(ExperimentScreen):
         yield self._document
 
     def crumbs(self) -> Sequence[str | Content]:
-        return *super().crumbs(), f"call {self._call.row.id}, {self._call.row.role}"
+        return (f"call {self._call.row.id}, {self._call.row.role}",)
 
     def copyable(self) -> str:
         return self._call.reply or ""
@@ -123,4 +122,4 @@ class CallScreen(ExperimentScreen):
 
     def action_copy_prompt(self) -> None:
         messages = [{"role": message.role, "content": message.text} for message in self._call.messages]
-        self.app.copy(json.dumps(messages, ensure_ascii=False))
+        self.copy(json.dumps(messages, ensure_ascii=False))

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.content import Content, Span
 
 from prism_tui.analysis.population.diff import Pair, Stretch, align, changed_words, stretches
 from prism_tui.app.base import ExperimentScreen
+from prism_tui.app.diffusion.denoising import DenoisingScreen
 from prism_tui.app.problem.document import Document
 from prism_tui.app.problem.parts import Beside, Lines, Part, Stacked, Wrapped
 from prism_tui.app.problem.shown import Shown
@@ -32,7 +32,7 @@ class DiffScreen(ExperimentScreen):
     follows ↳. A step that is the same on both sides can still be labelled differently: ≠ marks that.
     """
     CSS_PATH = "problem.tcss"
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("n", "change(1)", "next change"),
         Binding("N", "change(-1)", "previous change", show=False),
         Binding("u", "unified", "unified", tooltip="Or side by side"),
@@ -54,7 +54,7 @@ class DiffScreen(ExperimentScreen):
         yield self._document
 
     def crumbs(self) -> Sequence[str | Content]:
-        return *super().crumbs(), self._sides[1].case.problem.name, "diff"
+        return self._sides[1].case.problem.name, "diff"
 
     def status(self) -> str:
         kinds = {
@@ -161,7 +161,6 @@ class DiffScreen(ExperimentScreen):
         self.retitle()
 
     def action_tokens(self) -> None:
-        from prism_tui.app.diffusion.denoising import DenoisingScreen
 
         if self._states[0]:
             self.app.push_screen(DenoisingScreen(self._states[0], self._states[1]))

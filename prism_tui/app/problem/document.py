@@ -1,10 +1,9 @@
 """A long text whose parts are worked out only when they come into view."""
 
 from collections.abc import Callable, Sequence
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 from textual import events
-from textual.binding import BindingType
 from textual.cache import LRUCache
 from textual.geometry import Size
 from textual.strip import Strip
@@ -25,7 +24,7 @@ class Place(NamedTuple):
 class Document(Widget, can_focus=True):
     """It scrolls by part and line, and so never needs its whole height."""
 
-    BINDINGS: ClassVar[list[BindingType]] = SCROLLING
+    BINDINGS = SCROLLING
 
     def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
         super().__init__(id=id, classes=classes)

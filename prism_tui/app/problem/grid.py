@@ -1,15 +1,13 @@
 """The population: slots by iterations, with a cursor."""
 
 from bisect import bisect_right
-from dataclasses import dataclass, replace
-from typing import ClassVar
+from dataclasses import replace
 
 from rich.segment import Segment
 from rich.style import Style
 from textual import events
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.geometry import Size
-from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
@@ -24,7 +22,7 @@ from prism_tui_storage.records import NO_SLOT
 class Grid(ScrollView, can_focus=True):
     """The row above slot 0 selects an iteration, and the column after the last selects the vote."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("left,h", "move(-1, 0)", "earlier iteration", show=False),
         Binding(
             "right,l", "move(1, 0)", "later iteration", show=False, tooltip="After the last comes the vote"
@@ -53,12 +51,10 @@ class Grid(ScrollView, can_focus=True):
         Binding("z", "zoom", "zoom out or in", show=False, tooltip="Zoomed out, a cell is only a score"),
     ]
 
-    @dataclass
-    class Moved(Message):
+    class Moved(events.Event):
         """The cursor has moved, or the grid is laid out anew."""
 
-    @dataclass
-    class Opened(Message):
+    class Opened(events.Event):
         """A click on the cursor's cell."""
 
     def __init__(self) -> None:

@@ -5,17 +5,15 @@ import subprocess
 from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
-from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
-from textual.content import Content
+from textual.binding import Binding
 from textual.widgets import Input
 
 from prism_tui.analysis.forks.whatif import Choice
 from prism_tui.analysis.why.case import GridPosition, ProblemView
 from prism_tui.app.base import ExperimentScreen
-from prism_tui.app.confirm import ConfirmScreen
+from prism_tui.app.dialogs import reporting
 from prism_tui.app.widgets.table import Column, Table
 from prism_tui.app.widgets.text import FAILED, MUTED, safe
 from prism_tui.app.widgets.textview import TextView
@@ -23,7 +21,7 @@ from prism_tui.detach import detach
 from prism_tui_storage import presence
 from prism_tui_storage.presence import runs_folder
 from prism_tui_storage.reader import Reader
-from prism_tui_storage.records import CallTotal
+from prism_tui_storage.records import NO_SLOT, CallTotal
 
 _POLL = 0.25  # seconds
 
@@ -47,7 +45,7 @@ def models_called(reader: Reader, address: str) -> str:
 
 
 class _Options(Table[Choice]):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "select", "start", tooltip="It asks first")]
+    BINDINGS = [Binding("enter", "select", "start", tooltip="It asks first")]
 
 
 class OverruleScreen(ExperimentScreen):
@@ -57,7 +55,7 @@ class OverruleScreen(ExperimentScreen):
     is under way. It goes on if you leave.
     """
     CSS_PATH = "problem.tcss"
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("o", "offline", "start offline", tooltip="With no new calls, as far as the journal goes"),
         Binding("y", "copy", "copy the command"),
         Binding("a", "address", "server", tooltip="Name a server in place of the stored one"),
@@ -66,7 +64,8 @@ class OverruleScreen(ExperimentScreen):
     def __init__(
         self, reader: Reader, case: ProblemView, spot: GridPosition, choices: Sequence[Choice]
     ) -> None:
-        super().__init__(reader)
+        slot = "" if spot.slot == NO_SLOT else f" slot {spot.slot}"
+        super().__init__(reader, case.problem.name, f"overrule at t{spot.iteration}{slot}", run=case.run.run)
         self._case, self._spot, self._choices, self._out = case, spot, choices, fork_path(reader.path)
         self._table = _Options([Column("What if…", 20, grow=1)], lambda choice: [choice.text])
         self._address = Input(placeholder="the stored one", compact=True)
@@ -77,10 +76,6 @@ class OverruleScreen(ExperimentScreen):
         self._address.border_title, self._command.border_title = "Server", "Command"
         for widget in (self._table, self._address, self._command):
             yield widget.add_class("pane")
-
-    def crumbs(self) -> Sequence[str | Content]:
-        t, slot = self._spot
-        return *super().crumbs(), self._case.problem.name, f"overrule at t{t}{f' slot {slot}' * (slot >= 0)}"
 
     def on_mount(self) -> None:
         self._table.show_rows(self._choices)
@@ -114,14 +109,9 @@ class OverruleScreen(ExperimentScreen):
         self._address.focus()
 
     def on_table_selected(self) -> None:
-        def answered(yes: bool | None) -> None:
-            if yes:
-                with self.app.reporting():
-                    self._start()
-
         if not self._started:
             detail = models_called(self.reader, self._address.value.strip())
-            self.app.push_screen(ConfirmScreen(f"Start {self._out}?", detail), answered)
+            self.confirm(f"Start {self._out}?", detail, self._start)
 
     def action_offline(self) -> None:
         if not self._started:
@@ -140,12 +130,12 @@ class OverruleScreen(ExperimentScreen):
             engine.poll() is not None,
             log.read_text(errors="replace")[-2000:] if log.exists() else "",
         )
-        with self.app.reporting():
+        with reporting(self):
             fork = Reader(self._out) if self._out.exists() else None
             if fork and (ended or fork.rows(CallTotal)):
                 self._started = None
                 self.app.pop_screen()
-                self.app.open_problem(fork, self._case.run.run, self._case.problem.problem, *self._spot)
+                self.app.open_problem(fork, self.run, self._case.problem.problem, *self._spot)
             elif ended:
                 self._started = None
                 self._command.show(safe("The fork did not start.", f"bold {FAILED}"), said)

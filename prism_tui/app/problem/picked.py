@@ -4,8 +4,12 @@ from typing import ClassVar
 
 from textual.binding import Binding
 
+from prism_tui.analysis.forks.whatif import choices
 from prism_tui.analysis.why.case import GridPosition, ProblemView
 from prism_tui.app.base import ExperimentScreen
+from prism_tui.app.problem.call import CallScreen
+from prism_tui.app.problem.diff import DiffScreen
+from prism_tui.app.problem.overrule import OverruleScreen
 from prism_tui.app.problem.shown import Shown, last_change, rival
 from prism_tui_storage.records import NO_SLOT, UseRow
 
@@ -30,7 +34,6 @@ class PickingScreen(ExperimentScreen):
         raise NotImplementedError
 
     def open_diff(self, old: Shown, new: Shown) -> None:
-        from prism_tui.app.problem.diff import DiffScreen
 
         self.app.push_screen(DiffScreen(self.reader, old, new))
 
@@ -47,7 +50,6 @@ class PickingScreen(ExperimentScreen):
             self.notify("This run has no right trace and wrong one to compare here")
 
     def action_calls(self) -> None:
-        from prism_tui.app.problem.call import CallScreen
 
         if not (place := self.place()):
             return
@@ -77,15 +79,9 @@ class PickingScreen(ExperimentScreen):
         return shown.check.call if shown and shown.check and shown.check.verdict == "failed" else None
 
     def action_clinic(self) -> None:
-        from prism_tui.app.clinic.screen import ClinicScreen
-
-        if place := self.place():
-            self.app.push_screen(ClinicScreen(self.reader, place[0].run.run, call=self.failed_call()))
+        self.app.open_clinic(self.reader, self.run, self.failed_call())
 
     def action_overrule(self) -> None:
-        from prism_tui.analysis.forks.whatif import choices
-        from prism_tui.app.problem.overrule import OverruleScreen
-
         if (place := self.place()) and (found := choices(*place)):
             self.app.push_screen(OverruleScreen(self.reader, *place, found))
         else:

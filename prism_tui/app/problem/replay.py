@@ -1,10 +1,7 @@
 """The replay cursor, and the bar that shows it."""
 
-from dataclasses import dataclass
-
 from textual import events
 from textual.content import Content
-from textual.message import Message
 from textual.strip import Strip
 from textual.timer import Timer
 from textual.widget import Widget
@@ -19,9 +16,8 @@ _LABEL, _HINT = 26, "  , . step"
 class Player(Widget):
     """`moment` is None at the present, where a live run is followed."""
 
-    @dataclass
-    class Moved(Message):
-        pass
+    class Moved(events.Event):
+        """The replay has gone to another moment."""
 
     def __init__(self) -> None:
         super().__init__(classes="-present")

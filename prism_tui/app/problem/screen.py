@@ -2,18 +2,16 @@
 
 from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import ClassVar
 
 from textual import events
 from textual.app import ComposeResult, SystemCommand
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.containers import Vertical
 from textual.content import Content
 
 from prism_tui.analysis.forks.departure import Departure, departure, parent_of
 from prism_tui.analysis.why.case import GridPosition, ProblemView
 from prism_tui.analysis.why.outcome import outcome
-from prism_tui.app.chore import LatestOnlyWorker
 from prism_tui.app.problem import drawing
 from prism_tui.app.problem.banner import Banner, Key
 from prism_tui.app.problem.grid import Grid
@@ -43,7 +41,7 @@ class ProblemScreen(PickingScreen):
     """  # noqa: E501
     CSS_PATH = "problem.tcss"
     AUTO_FOCUS = "Grid"
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("enter", "open", "trace"),
         DIFF,
         Binding("e", "present", "present", tooltip="End the replay, and follow a live run again"),
@@ -74,14 +72,14 @@ class ProblemScreen(PickingScreen):
     def __init__(
         self, reader: Reader, run: int, problem: int, iteration: int | None = None, slot: int | None = None
     ) -> None:
-        super().__init__(reader)
-        self.run, self.problem = run, problem
+        super().__init__(reader, run=run)
+        self.problem = problem
         self._start = (
             None if iteration is None else GridPosition(iteration, NO_SLOT if slot is None else slot)
         )
         self._loaded: Loaded | None = None
         self._case: ProblemView | None = None  # as of the replay cursor
-        self._reading, self._comparing = LatestOnlyWorker(self), LatestOnlyWorker(self)
+
         self._deciding = GridPosition(0, 0)
         self._marked: Shown | None = None
         self._parent_file = parent_of(reader)
@@ -94,9 +92,7 @@ class ProblemScreen(PickingScreen):
             yield from (self._banner, self._grid, self._key, self._panes, self._player)
 
     def crumbs(self) -> Sequence[str | Content]:
-        if not (loaded := self._loaded):
-            return super().crumbs()
-        return *super().crumbs(), words.run_name(loaded.case.run), loaded.case.problem.name
+        return (words.run_name(self.run_row), self._loaded.case.problem.name) if self._loaded else ()
 
     def status(self) -> Content:
         gold = self._loaded.case.problem.gold if self._loaded else None
@@ -109,9 +105,6 @@ class ProblemScreen(PickingScreen):
             yield SystemCommand(
                 f"Run {run.run}", safe(name).markup, partial(self._go, run.run, self.problem), False
             )
-
-    def run_in_view(self) -> int:
-        return self.run
 
     def copyable(self) -> str:
         return f"{self._banner.text}\n\n{self._panes.text}".replace(words.GLUE, " ")
@@ -141,7 +134,7 @@ class ProblemScreen(PickingScreen):
         if old is None:
             self._loaded = None
             self._banner.show(safe("Reading a large population…", MUTED))
-        self._reading.ask(work, self._take, patient=old is not None)
+        self.in_background(work, self._take, patient=old is not None)
 
     def _take(self, loaded: Loaded) -> None:
         if loaded is self._loaded or loaded.case.place != (self.run, self.problem):
@@ -154,7 +147,7 @@ class ProblemScreen(PickingScreen):
         self.retitle()
         if self._parent_file and not self._departure:
             work = partial(departure, self.reader, self._parent_file, self.run, self.problem)
-            self._comparing.ask(work, self._departs, patient=not fresh)
+            self.in_background(work, self._departs, group="fork", patient=not fresh)
 
     def _departs(self, found: Departure | None) -> None:
         if found and (found.run, found.problem) == (self.run, self.problem):

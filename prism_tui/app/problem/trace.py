@@ -1,14 +1,12 @@
 """One trace: its steps with their labels and notes, and the score worked out."""
 
-from collections.abc import Sequence
-from typing import ClassVar
-
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.content import Content
 
 from prism_tui.analysis.why.case import GridPosition, ProblemView
 from prism_tui.analysis.why.score import explain_score
+from prism_tui.app.diffusion.denoising import DenoisingScreen
 from prism_tui.app.problem.document import Document
 from prism_tui.app.problem.parts import first_found, paragraph
 from prism_tui.app.problem.picked import DIFF, PICKING, PickingScreen
@@ -29,7 +27,7 @@ class TraceScreen(PickingScreen):
     """
     ONE_TRACE = True
     CSS_PATH = "problem.tcss"
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("n", "doubt(1)", "next −1", tooltip="The next step that was not labelled +1"),
         Binding("N", "doubt(-1)", "previous −1", show=False),
         Binding("r", "reasoning", "reasoning", tooltip="Unfold or fold what the model thought first"),
@@ -40,7 +38,8 @@ class TraceScreen(PickingScreen):
     ]
 
     def __init__(self, reader: Reader, shown: Shown, find: str = "", *, unfolded: bool = False) -> None:
-        super().__init__(reader)
+        run = shown.case.run
+        super().__init__(reader, run_name(run), shown.case.problem.name, shown.name, run=run.run)
         self.shown, self._unfolded, self._manner = shown, unfolded, Manner(find=find)
         self._call = None if shown.trace.call is None else reader.call(shown.trace.call)
         self._reasoning = (self._call and self._call.reasoning) or ""
@@ -52,10 +51,6 @@ class TraceScreen(PickingScreen):
 
     def body(self) -> ComposeResult:
         yield self._document
-
-    def crumbs(self) -> Sequence[str | Content]:
-        case = self.shown.case
-        return *super().crumbs(), run_name(case.run), case.problem.name, self.shown.name
 
     def status(self) -> Content:
         return self.shown.summary
@@ -120,7 +115,6 @@ class TraceScreen(PickingScreen):
         self._document.go_to(self._doubt)
 
     def action_tokens(self) -> None:
-        from prism_tui.app.diffusion.denoising import DenoisingScreen
 
         if self._state:
             self.app.push_screen(DenoisingScreen(self._state, None))

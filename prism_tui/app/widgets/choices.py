@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from textual import events
 from textual.content import Content
-from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
 
@@ -16,13 +15,8 @@ class Choices(Widget):
     """It takes clicks. Keys are the screen's to bind."""
 
     @dataclass
-    class Chosen(Message):
-        choices: "Choices"
+    class Chosen(events.Event):
         index: int
-
-        @property
-        def control(self) -> "Choices":
-            return self.choices
 
     _labels: Sequence[Content] = ()
     _current = 0
@@ -54,4 +48,4 @@ class Choices(Widget):
     def on_click(self, event: events.Click) -> None:
         for cells, index in self._spots:
             if event.x - self.gutter.left in cells:
-                self.post_message(self.Chosen(self, index))
+                self.post_message(self.Chosen(index))

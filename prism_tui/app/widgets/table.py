@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from textual import events
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.cache import LRUCache
 from textual.content import Content
 from textual.geometry import Size
-from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
@@ -45,21 +44,17 @@ def widths(columns: Sequence[Column], room: int) -> list[int]:
 class Table(ScrollView, Generic[Row], can_focus=True, inherit_bindings=False):
     """`cells` turns a row into one line for each column. A plain string is never markup."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("enter", "select", "open"),
         *moving("next row", "previous row", "first row", "last row"),
     ]
-    COMPONENT_CLASSES: ClassVar[set[str]] = {"table--header", "table--cursor"}
+    COMPONENT_CLASSES = {"table--header", "table--cursor"}
 
     @dataclass
-    class Event(Message):
+    class Event(events.Event):
         table: "Table[Any]"
         index: int
         row: Any
-
-        @property
-        def control(self) -> "Table[Any]":
-            return self.table
 
     class Highlighted(Event):
         """The cursor is on another row, or its row has changed."""

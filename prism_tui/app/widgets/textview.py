@@ -4,10 +4,8 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import ClassVar
 
 from rich.cells import cell_len
-from textual.binding import BindingType
 from textual.cache import LRUCache
 from textual.content import Content
 from textual.geometry import Size
@@ -55,7 +53,7 @@ def _fitting(text: str, width: int) -> int:
 class TextView(ScrollView, can_focus=True, inherit_bindings=False):
     """A plain string is never markup."""
 
-    BINDINGS: ClassVar[list[BindingType]] = SCROLLING
+    BINDINGS = SCROLLING
 
     def __init__(self, *blocks: str | Content | Block, id: str | None = None) -> None:
         super().__init__(id=id)

@@ -1,5 +1,6 @@
 import pytest
 
+from prism_tui.app.compare.screen import CompareScreen
 from prism_tui_storage.reader import Reader
 from tests.app.driving import SIZES, driving
 from tests.support.scripted import scripted
@@ -12,7 +13,7 @@ def reader(server, tmp_path_factory):
 
 @pytest.mark.parametrize("size", SIZES)
 async def test_a_row_leads_to_the_problems_where_it_and_a_disagree(reader, size):
-    async with driving(lambda app: app.open_compare(reader), size) as user:
+    async with driving(lambda app: app.push_screen(CompareScreen(reader)), size) as user:
         await user.press("j")
         assert "4 problems cannot tell" in user.text
         user.matches("compare")
@@ -24,7 +25,7 @@ async def test_a_row_leads_to_the_problems_where_it_and_a_disagree(reader, size)
 
 
 async def test_enter_opens_the_run_that_was_wrong_and_a_letter_either(reader):
-    async with driving(lambda app: app.open_compare(reader)) as user:
+    async with driving(lambda app: app.push_screen(CompareScreen(reader))) as user:
         opened = []
         user.app.open_problem = lambda reader, run, problem: opened.append((run, problem))
         await user.press("j", "enter", "enter", "a", "j", "j", "j", "enter", "b")
@@ -32,7 +33,7 @@ async def test_enter_opens_the_run_that_was_wrong_and_a_letter_either(reader):
 
 
 async def test_any_row_can_be_a_and_the_tables_follow_it(reader):
-    async with driving(lambda app: app.open_compare(reader)) as user:
+    async with driving(lambda app: app.push_screen(CompareScreen(reader))) as user:
         await user.press("enter")
         assert user.messages == ["Choose another row to set against A."]
         await user.press("j", "a", "t")

@@ -1,20 +1,33 @@
-"""`?`: what the screen shows, and every key that works on it."""
+"""What appears over a screen: its help, a confirmation, or an error message."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from inspect import cleandoc
-from typing import ClassVar
 
 from textual import events
 from textual.app import ComposeResult
-from textual.binding import ActiveBinding, Binding, BindingType
-from textual.containers import Horizontal
+from textual.binding import ActiveBinding, Binding
+from textual.containers import Horizontal, Vertical
+from textual.message_pump import MessagePump
 from textual.screen import ModalScreen, Screen
+from textual.widgets import Static
 
-from prism_tui.app.base import WIDE
-from prism_tui.app.widgets.bars import bindings_of
+from prism_tui.app.widgets.bars import KeyBar, bindings_of
 from prism_tui.app.widgets.text import ACCENT, MUTED, fit, joined, safe
 from prism_tui.app.widgets.textview import Block, TextView
+from prism_tui_storage.errors import BadInput
 
+WIDE, TALL = 110, 32  # the columns and rows from which screens use their roomier layouts
 _KEYS_WIDTH = 11
+
+
+@contextmanager
+def reporting(node: MessagePump) -> Iterator[None]:
+    """Show BadInput as a message, instead of ending the app."""
+    try:
+        yield
+    except BadInput as error:
+        node.app.notify(str(error), severity="error", timeout=10)
 
 
 def described(screen: Screen[None]) -> list[list[ActiveBinding]]:
@@ -27,7 +40,7 @@ def described(screen: Screen[None]) -> list[list[ActiveBinding]]:
 
 
 class HelpScreen(ModalScreen[None]):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,question_mark,f1,q", "dismiss", "close")]
+    BINDINGS = [Binding("escape,question_mark,f1,q", "dismiss", "close")]
 
     def __init__(self, page: Screen[None]) -> None:
         super().__init__()
@@ -55,3 +68,19 @@ class HelpScreen(ModalScreen[None]):
     def on_click(self, event: events.Click) -> None:
         if event.widget is self:
             self.dismiss()
+
+
+class ConfirmScreen(ModalScreen[bool]):
+    BINDINGS = [
+        Binding("y", "dismiss(True)", "yes"),
+        Binding("n,escape,enter,q", "dismiss(False)", "no"),
+    ]
+
+    def __init__(self, question: str, detail: str) -> None:
+        super().__init__()
+        self._text = safe(question, "bold") + safe(f"\n\n{detail}\n")
+
+    def compose(self) -> ComposeResult:
+        with Vertical():
+            yield Static(self._text)
+            yield KeyBar()

@@ -1,18 +1,19 @@
 """The search screen."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
-from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.content import Content
 from textual.widgets import Input
 
 from prism_tui.app.base import ExperimentScreen
+from prism_tui.app.problem.hits import screens_at
 from prism_tui.app.widgets.table import Column, Table
 from prism_tui.app.widgets.text import FOUND, MUTED, one_line, percent, safe
 from prism_tui.app.widgets.textview import TextView
+from prism_tui.text.words import counted
 from prism_tui_storage.queries.search import LONGEST, Hit, Progress, search
 from prism_tui_storage.reader import Reader
 
@@ -36,7 +37,7 @@ class SearchScreen(ExperimentScreen):
 the model wrote it: \frac{1}{2} and 13 * 18 are plain text, and case and spacing are ignored. Whole \
 words come first, then parts of words. A problem's id finds that problem.
     """.replace("\\\n", "")
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("enter", "open", "go to the hit", priority=True),
         Binding("down", "move(1)", "next hit"),
         Binding("up", "move(-1)", "previous hit", show=False),
@@ -44,14 +45,9 @@ words come first, then parts of words. A problem's id finds that problem.
         Binding("pageup", "move(-10)", "ten hits back", show=False),
     ]
 
-    def __init__(self, reader: Reader, run: int | None = None) -> None:
-        super().__init__(reader)
-        self._run = run
-        columns = [
-            Column("problem", 12),
-            Column("in", 9),
-            Column("", 30, grow=1),
-        ]
+    def __init__(self, reader: Reader, run: int = 1) -> None:
+        super().__init__(reader, "search", run=run)
+        columns = [Column("problem", 12), Column("in", 9), Column("", 30, grow=1)]
         self._table = Table(columns, _cells, empty="")
         self._preview = TextView()
         self._table.can_focus = self._preview.can_focus = False  # so that typing always reaches the phrase
@@ -69,11 +65,8 @@ words come first, then parts of words. A problem's id finds that problem.
     def on_mount(self) -> None:
         self.query_one(Input).cursor_blink = False
 
-    def crumbs(self) -> Sequence[str]:
-        return self.reader.path.stem, "search"
-
     def status(self) -> str:
-        count = f"{len(self._hits):,} {'text' if len(self._hits) == 1 else 'texts'}"
+        count = counted(len(self._hits), "text")
         if self._steps is None:
             return count if self._phrase else ""
         if self._busy:
@@ -94,7 +87,7 @@ words come first, then parts of words. A problem's id finds that problem.
     def _step(self) -> None:
         if (steps := self._steps) is not None:
             self._busy = True
-            self.in_background(partial(next, steps, None), partial(self._took, steps), group="search")
+            self.in_background(partial(next, steps, None), partial(self._took, steps))
 
     def _took(self, steps: Iterator[Progress], progress: Progress | None) -> None:
         if steps is not self._steps:
@@ -121,16 +114,15 @@ words come first, then parts of words. A problem's id finds that problem.
             self._preview.go_to(0, len(hit.before), context=self._preview.size.height // 2)
         self._look_ahead()
 
+    def action_open(self) -> None:
+        if (hit := self._table.row) and hit.kind == "problem":
+            self.app.open_problem(self.reader, self.run, hit.problem)
+        elif hit:
+            for screen in screens_at(self.reader, hit.problem, hit.text, hit.found, self.run):
+                self.app.push_screen(screen)
+
     def on_table_selected(self) -> None:
         self.action_open()
-
-    def action_open(self) -> None:
-        if (hit := self._table.row) is None:
-            return
-        if hit.kind == "problem":
-            self.app.open_problem(self.reader, self._run or 1, hit.problem)
-        else:
-            self.app.open_hit(self.reader, hit.problem, hit.text, hit.found, self._run)
 
     def action_move(self, by: int) -> None:
         self._table.action_move(by)

@@ -6,23 +6,25 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar
 
-from prism_tui.app.base import Page
+from textual.widget import Widget
+
+from prism_tui.app.dialogs import reporting
 
 T = TypeVar("T")
-REST = 5  # times as long as the work took
+REST = 5  # a throttled job waits this many times as long as the last one took
 
 
 class LatestOnlyWorker:
-    """One piece at a time, in a thread. Of those that wait, only the newest is done."""
+    """Runs one job at a time, in a thread. Of those that wait, only the newest is run."""
 
-    def __init__(self, page: Page) -> None:
+    def __init__(self, page: Widget) -> None:
         self._page = page
         self._next: tuple[Callable[[], Any], Callable[[Any], object]] | None = None
         self._busy = self._timed = self._patient = False
         self._rested_at = 0.0
 
     def ask(self, work: Callable[[], T], then: Callable[[T], object], *, patient: bool = False) -> None:
-        """What a live file asks for is `patient`, so that following it takes a small share of a core."""
+
         self._patient = patient and (self._next is None or self._patient)
         self._next = work, then
         self._start()
@@ -43,7 +45,7 @@ class LatestOnlyWorker:
 
     async def _do(self, work: Callable[[], T], then: Callable[[T], object]) -> None:
         began = time.monotonic()
-        with self._page.app.reporting():
+        with reporting(self._page):
             result = await asyncio.to_thread(work)
             if self._page.is_attached:
                 then(result)

@@ -1,1 +1,0 @@
-"""Search through all of an experiment's texts."""
