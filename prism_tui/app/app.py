@@ -14,10 +14,10 @@ from textual.filter import LineFilter
 from textual.screen import Screen
 
 from prism_tui.app.base import Navigator, Page
-from prism_tui.app.dialogs import described, reporting
+from prism_tui.app.dialogs import described
 from prism_tui.app.experiments.screen import ExperimentsScreen
 from prism_tui.app.themes import DARK, LIGHT, NoColour
-from prism_tui.app.widgets.text import clean
+from prism_tui.app.widgets.text import clean, reporting
 from prism_tui.text.words import capitalised
 from prism_tui_storage.errors import BadInput
 from prism_tui_storage.reader import Reader

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from textual.widget import Widget
 
-from prism_tui.app.dialogs import reporting
+from prism_tui.app.widgets.text import reporting
 
 T = TypeVar("T")
 REST = 5  # a throttled job waits this many times as long as the last one took

@@ -13,10 +13,10 @@ from textual.geometry import Size
 from textual.screen import Screen
 
 from prism_tui.app.background import LatestOnlyWorker
-from prism_tui.app.dialogs import TALL, WIDE, ConfirmScreen, HelpScreen, reporting
+from prism_tui.app.dialogs import TALL, WIDE, ConfirmScreen, HelpScreen
 from prism_tui.app.watch import TICK, Watch
 from prism_tui.app.widgets.bars import KeyBar, TitleBar
-from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, RIGHT, WRONG, joined, safe
+from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, RIGHT, WRONG, joined, reporting, safe
 from prism_tui.text.words import counted
 from prism_tui_storage.errors import BadInput
 from prism_tui_storage.presence import State

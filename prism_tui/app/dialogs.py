@@ -1,33 +1,21 @@
-"""What appears over a screen: its help, a confirmation, or an error message."""
+"""What appears over a screen: its help, or a question to confirm."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from inspect import cleandoc
 
 from textual import events
 from textual.app import ComposeResult
 from textual.binding import ActiveBinding, Binding
 from textual.containers import Horizontal, Vertical
-from textual.message_pump import MessagePump
 from textual.screen import ModalScreen, Screen
 from textual.widgets import Static
 
 from prism_tui.app.widgets.bars import KeyBar, bindings_of
 from prism_tui.app.widgets.text import ACCENT, MUTED, fit, joined, safe
-from prism_tui.app.widgets.textview import Block, TextView
-from prism_tui_storage.errors import BadInput
+from prism_tui.app.widgets.textview import TextView
+from prism_tui.app.widgets.wrapping import Passage, paragraph
 
 WIDE, TALL = 110, 32  # the columns and rows from which screens use their roomier layouts
 _KEYS_WIDTH = 11
-
-
-@contextmanager
-def reporting(node: MessagePump) -> Iterator[None]:
-    """Show BadInput as a message, instead of ending the app."""
-    try:
-        yield
-    except BadInput as error:
-        node.app.notify(str(error), severity="error", timeout=10)
 
 
 def described(screen: Screen[None]) -> list[list[ActiveBinding]]:
@@ -59,11 +47,11 @@ class HelpScreen(ModalScreen[None]):
             else:
                 yield TextView(*main, f"\n{self._about}\n" if self._about else "", *rest)
 
-    def _entry(self, group: list[ActiveBinding]) -> Block:
+    def _entry(self, group: list[ActiveBinding]) -> Passage:
         keys = " ".join(dict.fromkeys(self.app.get_key_display(active.binding) for active in group))
         binding = group[0].binding
         meaning = joined(binding.description, safe(binding.tooltip, MUTED), by="  ")
-        return Block(meaning, fit(safe(keys, f"bold {ACCENT}"), _KEYS_WIDTH))
+        return paragraph(meaning, fit(safe(keys, f"bold {ACCENT}"), _KEYS_WIDTH))
 
     def on_click(self, event: events.Click) -> None:
         if event.widget is self:

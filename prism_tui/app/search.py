@@ -111,7 +111,7 @@ words come first, then parts of words. A problem's id finds that problem.
     def on_table_highlighted(self) -> None:
         if hit := self._table.row:
             self._preview.show(safe(hit.before) + safe(hit.found, FOUND) + safe(hit.after))
-            self._preview.go_to(0, len(hit.before), context=self._preview.size.height // 2)
+            self._preview.go_to(0, to_mark=True, context=self._preview.size.height // 2)
         self._look_ahead()
 
     def action_open(self) -> None:

@@ -4,8 +4,9 @@ import pytest
 from msgspec.structs import replace
 
 from prism_tui.analysis.forks.whatif import choices
+from prism_tui.analysis.population.fates import GridPosition
 from prism_tui.analysis.population.moments import Moment, as_of, timeline
-from prism_tui.analysis.why.case import GridPosition, ProblemView
+from prism_tui.analysis.why.case import ProblemView
 from prism_tui.analysis.why.iteration import explain_iteration
 from prism_tui.analysis.why.outcome import outcome
 from prism_tui.analysis.why.particle import explain_particle

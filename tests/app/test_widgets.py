@@ -8,7 +8,8 @@ from prism_tui.app.base import Page
 from prism_tui.app.widgets.chart import Chart, Series, scaled
 from prism_tui.app.widgets.table import WINDOW, Column, Table, widths
 from prism_tui.app.widgets.text import clean, percent, safe
-from prism_tui.app.widgets.textview import Block, TextView, wrap
+from prism_tui.app.widgets.textview import TextView
+from prism_tui.app.widgets.wrapping import paragraph, wrap
 from prism_tui_storage.errors import BadInput
 from tests.app.driving import driving
 
@@ -80,8 +81,8 @@ async def test_rows_that_cannot_be_read_are_a_message():
 
 
 async def test_a_long_text_keeps_its_place_through_a_resize():
-    async with showing(lambda: TextView(*(Block("word " * 60, f"{k}: ") for k in range(500)))) as user:
-        user.app.screen.widget.go_to(321)
+    async with showing(lambda: TextView(*(paragraph("word " * 60, f"{k}: ") for k in range(500)))) as user:
+        user.app.screen.widget.go_to(321, context=0)
         await user.pilot.resize_terminal(50, 24)
         await user.settle()
         assert user.text.splitlines()[1].startswith("321: word")
@@ -97,6 +98,6 @@ async def test_a_chart_survives_any_values():
     async with showing(lambda: Chart("wild")) as user:
         for limits in (None, (0, 1), (3, 3)):
             series = Series("a", wild), Series("b", range(100_000)), Series("c", [1], x=[1e300])
-            user.app.screen.widget.show(*series, y=limits, rule=math.nan, cursor=1e300)
+            user.app.screen.widget.show(*series, y=limits, rule=math.nan)
             await user.settle()
             assert "wild  ● a  ◆ b  ▲ c" in user.text and user.text.count("●") > 1

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from prism_tui.analysis.population.fates import Held
-from prism_tui.analysis.why.case import GridPosition, ProblemView
+from prism_tui.analysis.population.fates import GridPosition, Held
+from prism_tui.analysis.why.case import ProblemView
 from prism_tui.analysis.why.score import FINAL_LABELS
 from prism_tui.text.words import LABELS, label_name
 from prism_tui_engine.core.overrules import VALUES, Overrule

@@ -19,6 +19,13 @@ class Held(NamedTuple):
     verification: int | None
 
 
+class GridPosition(NamedTuple):
+    """A particle; with NO_SLOT, a whole iteration; past the last iteration, the vote."""
+
+    iteration: int
+    slot: int
+
+
 class Cell(Struct, frozen=True):
     """One slot of one population."""
 
@@ -30,6 +37,10 @@ class Cell(Struct, frozen=True):
     offspring: tuple[int, ...] | None  # None until the next iteration has chosen its parents
     capped: int  # the copies that it drew and the clone cap took away
     clamp: float | None  # the score to which the next iteration held it
+
+    @property
+    def position(self) -> GridPosition:
+        return GridPosition(self.iteration, self.slot)
 
     @property
     def cloned(self) -> bool:

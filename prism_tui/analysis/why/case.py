@@ -5,20 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from prism_tui.analysis.population.fates import Cell, Lineage
+from prism_tui.analysis.population.fates import Cell, GridPosition, Lineage
 from prism_tui.text import words
 from prism_tui_engine.core.overrules import Overrules, overrules_for
 from prism_tui_storage.history import History
-from prism_tui_storage.records import NO_SLOT, AnswerRow, ProblemRow, RunRow
+from prism_tui_storage.records import NO_SLOT, AnswerRow, ProblemRow, RunRow, VerificationRow
 
 _MOST_SLOTS = 10_000  # a larger claim in a file is not believed before the particles are there
-
-
-class GridPosition(NamedTuple):
-    """A particle; with NO_SLOT, a whole iteration; past the last iteration, the vote."""
-
-    iteration: int
-    slot: int
 
 
 class Reason(NamedTuple):
@@ -69,6 +62,9 @@ class ProblemView:
     def overrule(self, iteration: int, slot: int, what: str) -> str | None:
         return self.overrules.get((iteration, slot), {}).get(what)
 
+    def check(self, verification: int | None) -> VerificationRow | None:
+        return None if verification is None else self.history.verifications[verification]
+
     def method_setting(self, name: str) -> float | None:
         """Every run stores every method's settings. This gives one only if its own method reads it."""
         return self.run.config.get(name) if name in self.run.traits.settings else None
@@ -98,4 +94,4 @@ class ProblemView:
         as_made = not moves or any(m.score is not None or m.proposal_verification is not None for m in moves)
         if as_made or self.run.traits.scored:
             cell = self.lineage.birth(cell.iteration, cell.slot)
-        return GridPosition(cell.iteration, cell.slot)
+        return cell.position

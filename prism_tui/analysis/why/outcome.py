@@ -2,8 +2,9 @@
 
 from typing import Literal, NamedTuple
 
+from prism_tui.analysis.population.fates import GridPosition
 from prism_tui.analysis.population.losses import Casualty, Loss, last_loss, rejected_right
-from prism_tui.analysis.why.case import GridPosition, ProblemView
+from prism_tui.analysis.why.case import ProblemView
 from prism_tui.analysis.why.iteration import ruling_of
 from prism_tui.analysis.why.score import objection
 from prism_tui.analysis.why.vote import explain_pick
@@ -69,7 +70,7 @@ def _lost(case: ProblemView, loss: Loss) -> Outcome:
 
 def _fall(case: ProblemView, casualty: Casualty) -> str:
     cell = case.lineage.cell(casualty.iteration, casualty.slot)
-    check = None if casualty.verification is None else case.history.verifications[casualty.verification]
+    check = case.check(casualty.verification)
     move, cause = cell.move, casualty.cause
     scored = f"it scored {number(check.score)}" if check else ""
     if check and cause in ("failure", "label"):

@@ -1,7 +1,7 @@
 """Why a slot holds what it does, and what became of it."""
 
 from prism_tui.analysis.population.fates import Cell
-from prism_tui.analysis.why.case import GridPosition, ProblemView, Why, reasons
+from prism_tui.analysis.why.case import ProblemView, Why, reasons
 from prism_tui.analysis.why.iteration import resample_decision, ruling_of
 from prism_tui.analysis.why.score import explain_score, objection
 from prism_tui.text.words import MOVES, counted, listed, number, numbered
@@ -41,7 +41,7 @@ def _origin(case: ProblemView, cell: Cell) -> str:
 
 def _move(case: ProblemView, cell: Cell) -> str:
     if (move := cell.move) is None:
-        return "Its proposal is awaited." * case.awaits_proposal(GridPosition(cell.iteration, cell.slot))
+        return "Its proposal is awaited." * case.awaits_proposal(cell.position)
     if move.proposal is None:
         if move.score is not None and move.score >= 1:
             return "It scored 1, so it got no proposal."
@@ -87,7 +87,7 @@ def _score(case: ProblemView, cell: Cell) -> str:
         return ""
     at = case.verified_at(cell)
     text = explain_score(case, cell.particle.verification, at)
-    if text and at != GridPosition(cell.iteration, cell.slot):
+    if text and at != cell.position:
         return f"{text} The trace dates from t{at.iteration}, slot {at.slot}."
     return text
 

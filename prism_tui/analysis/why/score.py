@@ -2,7 +2,8 @@
 
 import math
 
-from prism_tui.analysis.why.case import GridPosition, ProblemView
+from prism_tui.analysis.population.fates import GridPosition
+from prism_tui.analysis.why.case import ProblemView
 from prism_tui.text.words import LABELS, counted, label_name, listed, number, numbered, quoted
 from prism_tui_engine.core import scoring
 from prism_tui_engine.verifiers.kinds import describe
@@ -38,9 +39,8 @@ def objection(case: ProblemView, check: VerificationRow) -> str:
 
 def explain_score(case: ProblemView, verification: int | None, at: GridPosition) -> str:
     """`at` is where the trace was verified."""
-    if verification is None:
+    if not (check := case.check(verification)):
         return ""
-    check = case.history.verifications[verification]
     if check.verdict == "unanswered":
         return "It was cut off or gave no final answer, so it was not verified, scores 0 and casts no vote."
     if check.verdict == "failed":

@@ -9,7 +9,7 @@ from textual.widgets import TextArea
 from prism_tui.analysis.clinic.incidents import Attempt, Incident
 from prism_tui.app.base import Page
 from prism_tui.app.clinic import marking
-from prism_tui.app.widgets.text import clean, safe
+from prism_tui.app.widgets.text import clean, pane, safe
 from prism_tui.app.widgets.textview import TextView
 from prism_tui_engine.core.calls import CUT_OFF
 from prism_tui_engine.verifiers.parsing import as_reply, read_reply
@@ -34,15 +34,13 @@ class EditScreen(Page):
         self._incident, self._attempt = incident, attempt
         self._cut = attempt.call.row.finish_reason == CUT_OFF
         self._editor = TextArea(clean(attempt.call.reply or ""), compact=True, classes="pane")
-        self._steps, self._parsed = TextView(), TextView()
+        self._steps, self._parsed = pane(TextView(), "Steps sent"), pane(TextView(), "As it is read")
 
     def status(self) -> str:
         return "the file is never changed"
 
     def body(self) -> ComposeResult:
-        self._steps.border_title, self._parsed.border_title = "Steps sent", "As it is read"
-        panes = Vertical(self._parsed.add_class("pane"), self._steps.add_class("pane"))
-        yield Horizontal(self._editor, panes)
+        yield Horizontal(self._editor, Vertical(self._parsed, self._steps))
 
     def on_mount(self) -> None:
         if reading := self._attempt.reading:
@@ -57,7 +55,7 @@ class EditScreen(Page):
         reply = as_reply(self._editor.text, CUT_OFF if self._cut else "stop")
         reading = read_reply(reply, self._incident.steps or self._attempt.row.steps)
         self._editor.border_title = safe("Reply, cut off" if self._cut else "Reply")
-        found = marking.marked(reply.content[: reading.span[1]], reading)[0] if not reading.ok else Content()
+        found = marking.marked(reply.content[: reading.span[1]], reading) if not reading.ok else Content()
         line = found[reply.content.rfind("\n", 0, reading.span[0]) + 1 :] if found else found
         self._parsed.show(marking.verdict(reading), *marking.explained(reading), line)
         self._steps.show(*marking.step_blocks(self._incident.steps, reading), keep_place=True)

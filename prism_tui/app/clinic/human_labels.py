@@ -12,8 +12,9 @@ from prism_tui.analysis.clinic import agreement, findings
 from prism_tui.app.clinic import marking
 from prism_tui.app.clinic.tabs import Memory, Tab
 from prism_tui.app.widgets.table import Column, Table
-from prism_tui.app.widgets.text import FAILED, MUTED, RIGHT, WRONG, one_line, safe
-from prism_tui.app.widgets.textview import Block, TextView
+from prism_tui.app.widgets.text import FAILED, MUTED, RIGHT, WRONG, joined, one_line, pane, safe
+from prism_tui.app.widgets.textview import TextView
+from prism_tui.app.widgets.wrapping import paragraph
 from prism_tui_storage.queries.clinic import Compared, compared
 from prism_tui_storage.reader import Reader
 
@@ -50,8 +51,7 @@ passed and false alarm (in a sound one), and unscored (the verifier gave no labe
 
     def panes(self) -> ComposeResult:
         yield self._summary
-        self._steps.border_title = "People · verifier"
-        yield Horizontal(self._table.add_class("pane"), self._steps.add_class("pane"))
+        yield Horizontal(pane(self._table), pane(self._steps, "People · verifier"))
 
     def reload(self) -> None:
         self.in_background(partial(compared, self.reader, self.run), self._draw)
@@ -76,16 +76,15 @@ passed and false alarm (in a sound one), and unscored (the verifier gave no labe
             return
         self._shown = row
         question, steps = agreement.labelled_steps(self.reader, self.run, row)
-        blocks = [Block(safe(question, MUTED))]
+        blocks = [paragraph(safe(question, MUTED))]
         for number, step in enumerate(steps, 1):
             people = safe("ok", RIGHT) if step.sound and step.rating is None else marking.label(step.rating)
             gutter = safe(f"{number:>2} ", MUTED) + people + " " + marking.label(step.label) + " "
-            blocks.append(
-                Block(safe(step.text) + safe(f"\n{step.note}" * bool(step.note), f"italic {MUTED}"), gutter)
-            )
+            note = safe(step.note, f"italic {MUTED}")
+            blocks.append(paragraph(joined(step.text, note, by="\n"), gutter))
         self._steps.show(*blocks)
         wrong = [step for step in (row.first_error, agreement.first_error(row.labels)) if step]
-        self._steps.go_to(min(wrong, default=0), context=2)
+        self._steps.go_to(min(wrong, default=0))
 
     def on_table_selected(self, event: Table.Selected) -> None:
         self.app.open_problem(self.reader, self.run, event.row.problem, 0, 0)

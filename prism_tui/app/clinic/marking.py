@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 
 from textual.content import Content
 
+from prism_tui.analysis.clinic.failures import Failures, Group
 from prism_tui.analysis.clinic.findings import LABELS
-from prism_tui.analysis.clinic.incidents import Attempt, Incident
+from prism_tui.analysis.clinic.incidents import Attempt
 from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, RIGHT, WRONG, joined, safe
-from prism_tui.app.widgets.textview import Block
+from prism_tui.app.widgets.wrapping import Passage, paragraph
 from prism_tui_engine.verifiers.kinds import REMARKS
 from prism_tui_engine.verifiers.parsing import ParseResult
 
@@ -24,18 +25,17 @@ def grade(correct: bool | None) -> Content:
     return safe("") if correct is None else safe("✓ right", RIGHT) if correct else safe("✗ wrong", WRONG)
 
 
-def marked(text: str, reading: ParseResult | None, remark: str = "") -> tuple[Content, int]:
-    """The reply with its fault marked, or else the place of a remark; and where the mark starts."""
-    content = safe(text)
+def marked(text: str, reading: ParseResult | None, remark: str = "") -> Content:
+    """The reply with its fault highlighted, or else the place of a remark."""
     if reading is None or (reading.ok and not reading.remarks):
-        return content, 0
+        return safe(text)
     if reading.ok:
         (start, end), ink = reading.remarks.get(remark) or next(iter(reading.remarks.values())), ACCENT
     else:
         (start, end), ink = reading.span, FAILED
     if start == end:
-        return safe(text[:start]) + safe(_GAP, f"bold reverse {ink}") + safe(text[start:]), start
-    return content.stylize(f"reverse {ink}", start, end), start
+        return safe(text[:start]) + safe(_GAP, f"bold reverse {ink}") + safe(text[start:])
+    return safe(text).stylize(f"reverse {ink}", start, end)
 
 
 def verdict(reading: ParseResult) -> Content:
@@ -50,33 +50,15 @@ def explained(reading: ParseResult) -> list[Content]:
     return [safe(f"Noted: {REMARKS[remark]}.", ACCENT) for remark in reading.remarks]
 
 
-def step_blocks(steps: Sequence[str], reading: ParseResult | None) -> list[Block]:
+def step_blocks(steps: Sequence[str], reading: ParseResult | None) -> Iterator[Passage]:
     labels, at_fault = (reading.labels, reading.step) if reading else ((), None)
-    width = len(str(len(steps)))
-    return [
-        Block(
-            step,
-            safe(f"{number:>{width}} ", MUTED)
-            + (
-                safe(" !", f"bold {FAILED}")
-                if number == at_fault
-                else label(labels[number - 1] if labels else None)
-            )
-            + " ",
-        )
-        for number, step in enumerate(steps, 1)
-    ]
+    for k, step in enumerate(steps, 1):
+        sign = safe(" !", f"bold {FAILED}") if k == at_fault else label(labels[k - 1] if labels else None)
+        yield paragraph(step, safe(f"{k:>{len(str(len(steps)))}} ", MUTED) + sign + " ")
 
 
-def sent_blocks(incident: Incident, shown: Attempt) -> list[Block]:
-    """The steps, or for a call that verifies none, the end of its prompt."""
-    if incident.steps:
-        return step_blocks(incident.steps, shown.reading)
-    return [Block(message.text) for message in shown.call.messages[-1:]]
-
-
-def attempt_blocks(attempt: Attempt, remark: str = "") -> Iterator[tuple[Content, int | None]]:
-    """Each paragraph, and for the reply's, where its mark starts."""
+def attempt_blocks(attempt: Attempt, remark: str = "") -> Iterator[Content]:
+    """The reply comes last."""
     call, row, reading = attempt.call, attempt.row, attempt.reading
     limit, tokens = call.sampling.get("max_tokens"), call.row.completion_tokens
     facts = joined(
@@ -85,11 +67,16 @@ def attempt_blocks(attempt: Attempt, remark: str = "") -> Iterator[tuple[Content
         "" if tokens is None else f"{tokens:,}{f' of {limit}' if limit else ''} tokens",
     )
     outcome = verdict(reading or ParseResult(row.kind)) if reading or row.kind else ""
-    yield joined(outcome, safe(facts, MUTED), by="  "), None
+    yield joined(outcome, safe(facts, MUTED), by="  ")
     if attempt.constraint_ignored:
-        yield safe("The server ignored the constraint.", FAILED), None
+        yield safe("The server ignored the constraint.", FAILED)
     if call.reasoning and not (call.reply or "").strip():
-        yield safe(f"Its reasoning ends: {call.reasoning[-_REASONING_SHOWN:]}", f"italic {MUTED}"), None
+        yield safe(f"Its reasoning ends: {call.reasoning[-_REASONING_SHOWN:]}", f"italic {MUTED}")
     if reading is None and row.kind == "cut-off":
         reading = ParseResult(row.kind, (len(call.reply or ""),) * 2)
-    yield marked(call.reply, reading, remark) if call.reply else (safe("(no visible reply)", MUTED), 0)
+    yield marked(call.reply, reading, remark) if call.reply else safe("(no visible reply)", MUTED)
+
+
+def remedy(failures: Failures, group: Group) -> Content:
+    advice, setting = failures.remedy(group.role, group.name)
+    return safe(f"{advice} ") + safe(setting, ACCENT)

@@ -13,9 +13,8 @@ from textual.widgets import Input, Label, TextArea
 from prism_tui.analysis.clinic.incidents import load_incident
 from prism_tui.app.base import Page
 from prism_tui.app.clinic import marking
-from prism_tui.app.dialogs import reporting
 from prism_tui.app.widgets.table import Column, Table
-from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, RIGHT, clean, one_line, safe
+from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, RIGHT, clean, one_line, pane, reporting, safe
 from prism_tui.app.widgets.textview import TextView
 from prism_tui_engine.backends.keys import key_for
 from prism_tui_engine.core.calls import BackendError
@@ -58,16 +57,15 @@ A blank token limit sends none.
         super().__init__(reader.path.stem, "clinic", "retry")
         self.add_class("clinic")
         self._reader, self._run = reader, run
-        self._rows = list({(row.reading.problem, row.reading.trace): row for row in reversed(rows)}.values())[
-            ::-1
-        ]
+        traces = {(row.reading.problem, row.reading.trace): row for row in reversed(rows)}
+        self._rows = list(reversed(traces.values()))
         self._config = reader.runs[run - 1].config
         self._templates = load_templates(None) | reader.experiment.templates
         self._stored = make_settings({}, self._config)
         self._format = str(self._stored.verifier_format)
         self._outcomes: dict[int, Outcome] = {}
         self._sending = False
-        self._prompt = TextArea(clean(self._templates["verifier"]), compact=True, classes="pane")
+        self._prompt = TextArea(clean(self._templates["verifier"]), compact=True)
         self._server = Input(placeholder="type an address", compact=True, id="server")
         self._model = Input(clean(self._stored.model_for("verifier")), compact=True, id="model")
         self._limit = Input(str(self._stored.verifier_max_tokens or ""), "none", compact=True, id="limit")
@@ -81,19 +79,11 @@ A blank token limit sends none.
         return f"{'sending · ' * self._sending}{done}format {self._format}"
 
     def body(self) -> ComposeResult:
-        self._prompt.border_title, self._reply.border_title = "verifier.txt", "New reply"
-        yield Horizontal(
-            Label("Server"),
-            self._server,
-            Label("Model"),
-            self._model,
-            Label("Tokens"),
-            self._limit,
-            id="fields",
-        )
+        fields = Label("Server"), self._server, Label("Model"), self._model, Label("Tokens"), self._limit
+        yield Horizontal(*fields, id="fields")
         yield self._address
-        results = Vertical(self._table.add_class("pane"), self._reply.add_class("pane"))
-        yield Horizontal(self._prompt, results)
+        results = Vertical(pane(self._table), pane(self._reply, "New reply"))
+        yield Horizontal(pane(self._prompt, "verifier.txt"), results)
 
     def on_mount(self) -> None:
         self.on_input_changed()
@@ -104,11 +94,8 @@ A blank token limit sends none.
         if typed := self._server.value.strip():
             line = safe("Calls go to ") + safe(typed, ACCENT) + ", with your API key if one is set."
         elif stored:
-            key = (
-                "your API key, as OPENAI_BASE_URL names it"
-                if key_for(stored, "verifier").secret
-                else "no API key"
-            )
+            named = key_for(stored, "verifier").secret
+            key = "your API key, as OPENAI_BASE_URL names it" if named else "no API key"
             line = safe("Calls go to the stored address ") + safe(stored, ACCENT) + f", with {key}."
         else:
             line = safe("This experiment used no server. Type the address of one.", FAILED)
@@ -120,11 +107,8 @@ A blank token limit sends none.
 
     def _cells(self, place: int) -> Sequence[str | Content]:
         row, outcome = self._rows[place], self._outcomes.get(place)
-        before = (
-            one_line(f"! {row.reading.kind}", FAILED)
-            if row.reading.kind
-            else one_line(f"~ {row.reading.remarks}")
-        )
+        kind = row.reading.kind
+        before = one_line(f"! {kind}", FAILED) if kind else one_line(f"~ {row.reading.remarks}")
         if outcome is None:
             after = safe("…" * self._sending, MUTED)
         elif isinstance(outcome, BackendError):
@@ -149,7 +133,7 @@ A blank token limit sends none.
             blocks: list[Content] = []
             for reply, reading in outcome:
                 blocks += [marking.verdict(reading), *marking.explained(reading)]
-                blocks += [marking.marked(reply.content, reading)[0], Content()]
+                blocks += [marking.marked(reply.content, reading), Content()]
             self._reply.show(*blocks)
 
     def _changes(self) -> dict[str, str | None]:
@@ -193,15 +177,8 @@ A blank token limit sends none.
     def action_save(self) -> None:
         folder = retrial.save_prompts(self._templates | {"verifier": self._prompt.text})
         stored = {"verifier_model": self._stored.model_for("verifier")}
-        words = [
-            "prism-tui",
-            "fork",
-            str(self._reader.path),
-            "--out",
-            "retried.db",
-            "--set",
-            f"prompts={folder}",
-        ]
+        words = ["prism-tui", "fork", str(self._reader.path), "--out", "retried.db"]
+        words += ["--set", f"prompts={folder}"]
         for name, value in self._changes().items():
             if str(value) != str(stored.get(name, getattr(self._stored, name))):
                 words += ["--set", f"{name}={value}"]

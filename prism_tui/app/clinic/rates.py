@@ -8,10 +8,12 @@ from textual.content import Content
 
 from prism_tui.analysis.clinic import findings
 from prism_tui.analysis.clinic.failures import Failures, Rate
+from prism_tui.app.clinic.marking import remedy
 from prism_tui.app.clinic.tabs import Tab
 from prism_tui.app.widgets.table import Column, Table
-from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, joined, one_line, percent, safe
-from prism_tui.app.widgets.textview import Block, TextView
+from prism_tui.app.widgets.text import FAILED, MUTED, joined, one_line, pane, percent, safe
+from prism_tui.app.widgets.textview import TextView
+from prism_tui.app.widgets.wrapping import paragraph
 
 _BAR = 10
 _COLUMNS = (
@@ -43,9 +45,7 @@ Repairs that fail as often as first attempts point to a server that ignores cons
 
     def panes(self) -> ComposeResult:
         yield Table(_COLUMNS, _cells, empty="No reply has been read yet.")
-        remedies = TextView(id="remedies").add_class("pane")
-        remedies.border_title = "Remedies"
-        yield remedies
+        yield pane(TextView(id="remedies"), "Remedies")
 
     def reload(self) -> None:
         failures = Failures.of(self.reader)
@@ -56,12 +56,11 @@ Repairs that fail as often as first attempts point to a server that ignores cons
                 for place, (name, rate) in enumerate(rates.items())
             ]
         )
-        blocks = [Block(findings.of_failures(failures))]
+        blocks = [paragraph(findings.of_failures(failures))]
         for group in failures.groups():
             if group.failed:
-                advice, setting = failures.remedy(group.role, group.name)
                 what = safe(f"{group.role} {group.name} ({group.size:,}): ", "bold")
-                blocks.append(Block(what + safe(f"{advice} ") + safe(setting, ACCENT), safe("! ", FAILED)))
+                blocks.append(paragraph(what + remedy(failures, group), safe("! ", FAILED)))
         self.query_one(TextView).show(*blocks, keep_place=True)
 
 

@@ -14,13 +14,15 @@ from prism_tui.analysis.clinic.incidents import Fate, Incident
 from prism_tui.app.clinic import marking
 from prism_tui.app.clinic.editing import EditScreen
 from prism_tui.app.clinic.human_labels import HumanLabelsScreen
+from prism_tui.app.clinic.marking import step_blocks
 from prism_tui.app.clinic.rates import RatesScreen
 from prism_tui.app.clinic.surveys import CostScreen, QualityScreen
 from prism_tui.app.clinic.tabs import Memory, Tab
 from prism_tui.app.problem.call import CallScreen
 from prism_tui.app.widgets.table import Column, Table
-from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, RIGHT, WRONG, one_line, percent, safe
-from prism_tui.app.widgets.textview import Block, TextView
+from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, RIGHT, WRONG, one_line, pane, percent, safe
+from prism_tui.app.widgets.textview import TextView
+from prism_tui.app.widgets.wrapping import paragraph
 from prism_tui.text.words import capitalised, counted, run_name
 from prism_tui_engine.verifiers.kinds import VERIFYING
 from prism_tui_storage.errors import BadInput
@@ -86,8 +88,7 @@ for the run in the title.
     def panes(self) -> ComposeResult:
         yield Horizontal(self._kinds, self._replies, id="lists")
         yield self._about
-        self._sent.border_title, self._raw.border_title = "Sent", "Reply"
-        yield Horizontal(self._sent.add_class("pane"), self._raw.add_class("pane"), id="sides")
+        yield Horizontal(pane(self._sent, "Sent"), pane(self._raw, "Reply"), id="sides")
 
     def status(self) -> str | Content:
         rate = self._failures.verifier()
@@ -157,22 +158,17 @@ for the run in the title.
 
     def _show_sides(self, incident: Incident) -> None:
         shown = self._current()[1]
-        self._sent.border_title = (
-            f"{counted(len(incident.steps), 'step')} sent" if incident.steps else "Prompt"
-        )
-        self._sent.show(*marking.sent_blocks(incident, shown))
-        if shown.reading and shown.reading.step and incident.steps:
-            self._sent.go_to(shown.reading.step - 1, context=2)
-        blocks: list[Content] = []
-        mark = (0, 0)
+        if steps := incident.steps:
+            pane(self._sent, f"{counted(len(steps), 'step')} sent").show(*step_blocks(steps, shown.reading))
+            self._sent.go_to(shown.reading.step - 1 if shown.reading and shown.reading.step else 0)
+        else:
+            pane(self._sent, "Prompt").show(*(message.text for message in shown.call.messages[-1:]))
+        blocks, reply = list[Content](), 0
         for attempt in incident.attempts:
-            for text, start in marking.attempt_blocks(attempt, self._listed.name if self._listed else ""):
-                mark = (len(blocks), start) if attempt is shown and start is not None else mark
-                blocks.append(text)
-            blocks.append(Content())
-        self._raw.border_title = "Reply, and its repair" if len(incident.attempts) > 1 else "Reply"
-        self._raw.show(*blocks[:-1])
-        self._raw.go_to(*mark, context=3)
+            blocks += [*marking.attempt_blocks(attempt, self._listed.name if self._listed else ""), Content()]
+            reply = len(blocks) - 2 if attempt is shown else reply
+        pane(self._raw, "Reply, and its repair" if len(incident.attempts) > 1 else "Reply").show(*blocks[:-1])
+        self._raw.go_to(reply, to_mark=True, context=3)
 
     def _explain(self, fate: Fate | None) -> None:
         self._fate, (incident, shown), group = fate, self._current(), self._listed
@@ -188,9 +184,8 @@ for the run in the title.
         elif incident.trace:
             lines["Cost"] = Content()
         if group.failed:
-            advice, setting = self._failures.remedy(group.role, group.name)
-            lines["Remedy"] = safe(f"{advice} ") + safe(setting, ACCENT)
-        self._about.show(*(Block(text, safe(f"{name:<7}", MUTED)) for name, text in lines.items()))
+            lines["Remedy"] = marking.remedy(self._failures, group)
+        self._about.show(*(paragraph(text, safe(f"{name:<7}", MUTED)) for name, text in lines.items()))
 
     def on_table_selected(self, event: Table.Selected) -> None:
         if event.table is self._kinds:

@@ -17,7 +17,7 @@ from prism_tui.app.clinic import marking
 from prism_tui.app.clinic.tabs import Memory, Tab
 from prism_tui.app.widgets.chart import Chart, Series
 from prism_tui.app.widgets.table import Column, Table
-from prism_tui.app.widgets.text import FAILED, MUTED, one_line, percent, safe
+from prism_tui.app.widgets.text import FAILED, MUTED, one_line, pane, percent, safe
 from prism_tui.app.widgets.textview import TextView
 from prism_tui_storage.queries.clinic import names
 from prism_tui_storage.queries.verifications import Scored
@@ -105,9 +105,7 @@ by a proposal, or rejected as a proposal. Enter goes to that cell.
     def panes(self) -> ComposeResult:
         yield TextView(id="summary")
         columns = (*_PLACE, Column("the trace was", 13), Column("failure", 20, grow=1))
-        table = Table(columns, _lost_cells, empty="None.").add_class("pane")
-        table.border_title = "Last right answers lost to a failure"
-        yield table
+        yield pane(Table(columns, _lost_cells, empty="None."), "Last right answers lost to a failure")
 
     def draw(self, cost: Cost) -> None:
         self.summarise(cost, findings.of_cost(cost))
@@ -141,8 +139,7 @@ The list holds the confidently wrong traces, then the right ones that scored low
     def panes(self) -> ComposeResult:
         yield TextView(id="summary")
         columns = (*_PLACE, Column("score", 5), Column("trace", 7), Column("", 10, optional=1))
-        table = Table(columns, _misjudged_cells, empty="None.").add_class("pane")
-        table.border_title = "Misjudged traces"
+        table = pane(Table(columns, _misjudged_cells, empty="None."), "Misjudged traces")
         yield Horizontal(Chart("Right, by score"), table)
 
     def draw(self, quality: Quality) -> None:
@@ -172,9 +169,5 @@ def _lost_cells(row: tuple[str, Lost]) -> Sequence[str | Content]:
 def _misjudged_cells(row: tuple[str, Scored]) -> Sequence[str | Content]:
     name, check = row
     place = one_line(name), str(check.iteration), str(check.slot)
-    return (
-        *place,
-        f"{check.score:.2f}",
-        marking.grade(check.correct),
-        safe("holds gold" * check.suspect, MUTED),
-    )
+    note = safe("holds gold" if check.suspect else "", MUTED)
+    return *place, f"{check.score:.2f}", marking.grade(check.correct), note

@@ -8,7 +8,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 
 from prism_tui.app.base import ExperimentScreen
-from prism_tui.app.widgets.choices import Choices
+from prism_tui.app.widgets.bars import Choices
 from prism_tui.app.widgets.text import MUTED, safe
 from prism_tui.text.words import run_name
 from prism_tui_storage.reader import Reader

@@ -14,7 +14,7 @@ from prism_tui.analysis.report.comparison import Entry
 from prism_tui.analysis.report.scoreboard import disagreements_between
 from prism_tui.app.base import ExperimentScreen
 from prism_tui.app.widgets.table import Column, Table
-from prism_tui.app.widgets.text import MUTED, RIGHT, WRONG, joined, level, one_line, safe, thinned
+from prism_tui.app.widgets.text import MUTED, graded, joined, level, one_line, safe, thinned
 from prism_tui_storage.queries.disagreements import Disagreement
 from prism_tui_storage.reader import Reader
 from prism_tui_storage.records import ProblemRow, TallyRow
@@ -85,18 +85,12 @@ Enter opens the populations of the method that was wrong."""
     def _cells(self, row: Row) -> Sequence[str | Content]:
         found, cells = row.found, []
         for answer, correct, tallies in zip(found.answers, found.correct, row.tallies, strict=True):
-            mark, style = {True: ("✓ ", RIGHT), False: ("✗ ", WRONG), None: ("", "")}[correct]
-            cells.append(one_line(mark + ("no answer" if answer is None else answer), style))
+            cells.append(graded(answer, correct))
             cells.append(safe("".join(level(metrics.pop_acc(tally)) for tally in thinned(tallies, _SPARK))))
         repeat = self.reader.runs[found.runs[0] - 1].repeat + 1
         cause = metrics.why_wrong(row.tallies[found.correct.index(False)]) if False in found.correct else ""
-        return (
-            one_line(row.problem.name),
-            str(repeat),
-            one_line(row.problem.gold or ""),
-            *cells,
-            safe(cause, MUTED),
-        )
+        name, gold = one_line(row.problem.name), one_line(row.problem.gold or "")
+        return name, str(repeat), gold, *cells, safe(cause, MUTED)
 
     def on_table_highlighted(self, event: Table.Highlighted) -> None:
         self.query_one("#question", Static).update(one_line(self.reader.text(event.row.problem.text)))

@@ -11,14 +11,17 @@ from textual.content import Content
 from textual.widgets import Static
 
 from prism_tui.analysis.intervals import interval
+from prism_tui.analysis.report.build import build_report
 from prism_tui.analysis.report.comparison import Comparison, Entry, Point, verdict
 from prism_tui.analysis.report.scoreboard import Row, Scoreboard, scoreboard
+from prism_tui.analysis.report.tables import report_tables
 from prism_tui.app.base import ExperimentScreen
 from prism_tui.app.compare.disagreements import DisagreementScreen
-from prism_tui.app.compare.tables import TablesScreen
 from prism_tui.app.widgets.chart import Chart, Series, short
 from prism_tui.app.widgets.table import Column, Table
 from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, RIGHT, UNKNOWN, WRONG, joined, percent, safe
+from prism_tui.app.widgets.textview import TextView
+from prism_tui.app.widgets.wrapping import table_passage
 from prism_tui.text.table import number, p_value
 from prism_tui_storage.reader import Reader
 
@@ -168,3 +171,27 @@ def _scatter(points: Sequence[Point], chosen: Entry) -> list[Series]:
         Series(name, [p.accuracy for p in part], [p.compute for p in part], style, marker, name == "frontier")
         for name, (part, marker, style) in parts.items()
     ]
+
+
+class TablesScreen(ExperimentScreen):
+    CSS_PATH = "compare.tcss"
+    HELP = "The report as it stood when this page was opened. y copies it as Markdown."
+    BINDINGS = [Binding("r", "read", "refresh", tooltip="Read the file again")]
+
+    def __init__(self, reader: Reader, first: Entry | None) -> None:
+        super().__init__(reader, "compare", "tables")
+        self._against = ":".join(first) if first else None
+        self._text = TextView("Reading…")
+
+    def body(self) -> ComposeResult:
+        yield self._text
+
+    def on_mount(self) -> None:
+
+        self.action_read()
+
+    def action_read(self) -> None:
+        self.in_background(
+            lambda: report_tables(build_report([self.reader], against=self._against)),
+            lambda tables: self._text.show(*map(table_passage, tables), keep_place=True),
+        )

@@ -12,6 +12,7 @@ from prism_tui.app.widgets.text import (
     MUTED,
     RIGHT,
     WRONG,
+    graded,
     joined,
     level,
     one_line,
@@ -88,8 +89,7 @@ def outcome(progress: ProgressRow) -> Content:
         return safe("! unfinished", FAILED)
     if progress.phase != "finished":
         return safe(f"t{progress.iteration} {progress.phase}", ACCENT)
-    sign, style = {True: ("✓ ", RIGHT), False: ("✗ ", WRONG), None: ("= ", "")}[progress.correct]
-    return one_line(sign + ("no answer" if progress.answer is None else progress.answer), style, 100)
+    return graded(progress.answer, progress.correct, "= ")
 
 
 def _flags(progress: ProgressRow) -> Content:

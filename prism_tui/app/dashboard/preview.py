@@ -3,12 +3,11 @@
 from typing import TYPE_CHECKING
 
 from textual.content import Content
-from textual.strip import Strip
-from textual.widget import Widget
 
 from prism_tui.app.base import ExperimentScreen
-from prism_tui.app.widgets.text import fit, joined, thinned, to_strip
-from prism_tui.app.widgets.textview import wrap
+from prism_tui.app.widgets.lines import Canvas
+from prism_tui.app.widgets.text import fit, joined, thinned
+from prism_tui.app.widgets.wrapping import clipped
 from prism_tui_storage.queries.overview import Line
 from prism_tui_storage.reader import Reader
 
@@ -18,13 +17,12 @@ if TYPE_CHECKING:
 ROOMY = 4  # rows, from which the populations are shown too
 
 
-class Preview(Widget):
+class Preview(Canvas):
     def __init__(self, page: ExperimentScreen) -> None:
         super().__init__()
         self._page = page
         self._asked: tuple[int, Line, Reader | None] | None = None
         self._story: Story | None = None
-        self._drawn: tuple[object, list[Content]] = (None, [])
 
     def show(self, run: int, line: Line | None, parent: Reader | None) -> None:
         before, asked = self._asked, (run, line, parent) if line else None
@@ -42,27 +40,14 @@ class Preview(Widget):
             self.call_after_refresh(self._page.in_background, read, self._tell, group="preview", patient=same)
 
     def _tell(self, story: "Story | None") -> None:
-        self._story, self._drawn = story if self._asked else None, (None, [])
-        self.refresh()
+        self._story = story if self._asked else None
+        self.redraw()
 
-    def render_line(self, y: int) -> Strip:
-        if self._drawn[0] != self.size:
-            self._drawn = self.size, self._lines(self._story, *self.size) if self._story else []
-        lines = self._drawn[1]
-        return to_strip(self, fit(lines[y] if y < len(lines) else Content(), self.size.width))
-
-    @staticmethod
-    def _lines(story: "Story", width: int, height: int) -> list[Content]:
+    def draw(self, width: int, height: int) -> list[Content]:
+        if not (story := self._story):
+            return []
         left = thinned(story.populations, height) if height >= ROOMY else []
-        indent = min(2 * width // 5, max((line.cell_length for line in left), default=0)) + 3 * bool(left)
-        right = [
-            text[start:end]
-            for text in story.paragraphs
-            if text
-            for start, end in wrap(text.plain, width - indent)
-        ]
-        right[height - 1 :] = [
-            joined(*right[height - 1 : height + 1], by=" ")
-        ]  # so that it ends in an ellipsis
+        indent = min(2 * width // 5, max(line.cell_length for line in left)) + 3 if left else 0
+        right = clipped(joined(*story.paragraphs, by="\n"), width - indent, height)
         rows = zip([*left, *[Content()] * height], [*right, *[Content()] * height], strict=False)
         return [fit(fit(population, indent - 3), indent) + text for population, text in rows][:height]

@@ -9,7 +9,7 @@ from textual.containers import Vertical
 
 from prism_tui.app.base import ExperimentScreen
 from prism_tui.app.dashboard import cells
-from prism_tui.app.widgets.choices import Choices
+from prism_tui.app.widgets.bars import Choices
 from prism_tui.app.widgets.table import WINDOW, Column, Table
 from prism_tui.app.widgets.text import MUTED, safe
 from prism_tui_storage.queries.overview import Line, lines, ordered, passing

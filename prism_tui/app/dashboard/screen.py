@@ -12,14 +12,14 @@ from textual.widgets import Static
 from prism_tui.analysis import metrics
 from prism_tui.analysis.clinic.failures import Failures
 from prism_tui.app.base import SEARCH, ExperimentScreen
-from prism_tui.app.dashboard import engine
-from prism_tui.app.dashboard.fork import Fork, fork
+from prism_tui.app.dashboard import header
+from prism_tui.app.dashboard.header import Fork, fork
 from prism_tui.app.dashboard.preview import Preview
 from prism_tui.app.dashboard.problems import FILTERS, SORTS, Problems
 from prism_tui.app.dashboard.settings import SettingsScreen, model_of
 from prism_tui.app.dashboard.vitals import Vitals
 from prism_tui.app.watch import AT_WORK
-from prism_tui.app.widgets.choices import Choices
+from prism_tui.app.widgets.bars import Choices
 from prism_tui.app.widgets.lines import Lines
 from prism_tui.app.widgets.table import Table
 from prism_tui.app.widgets.text import FAILED, MUTED, joined, one_line, percent, safe
@@ -129,13 +129,13 @@ so read it with the failure rate, the distinct answers and the surviving ancesto
         engine_status, state = self.engine.engine_status, self.engine.state
         order = presence.standing_order(self.reader.path) if state in AT_WORK else ""
         verifier, runs = self._failures.verifier(), len(self.reader.runs)
-        lines = [partial(engine.progress, engine_status, state, self._overview, verifier, runs)]
+        lines = [partial(header.progress, engine_status, state, self._overview, verifier, runs)]
         if state in AT_WORK and engine_status.gauges:
-            lines.append(partial(engine.gauges, engine_status.gauges))
+            lines.append(partial(header.gauges, engine_status.gauges))
         self._head.show(*lines)
         warning = self._failures.warning()
         notices = joined(
-            engine.notice(engine_status, state, order, self.reader),
+            header.notice(engine_status, state, order, self.reader),
             warning and one_line(f"! {warning} Press c for the clinic.", f"bold {FAILED}"),
             self._fork.line if self._fork else None,
             by="\n",

@@ -8,19 +8,23 @@ from textual.content import Content
 
 from prism_tui.app.base import ExperimentScreen
 from prism_tui.app.widgets.text import ACCENT, MUTED, fit, joined, one_line, safe
-from prism_tui.app.widgets.textview import Block, TextView
+from prism_tui.app.widgets.textview import TextView
+from prism_tui.app.widgets.wrapping import Passage, paragraph
 from prism_tui_storage.reader import Reader
 from prism_tui_storage.records import CallTotal
 
 _NAMES = 22  # cells
 
 
-def _entry(name: str, value: str | Content, style: str = MUTED) -> Block:
-    return Block(value, fit(one_line(name, style).pad_left(1), _NAMES) + " ")
+def _entry(
+    name: str,
+    value: str | Content,
+) -> Passage:
+    return paragraph(value, fit(one_line(name, MUTED).pad_left(1), _NAMES) + " ")
 
 
-def _heading(text: str) -> Block:
-    return Block(safe(f"\n{text}", f"bold {ACCENT}"), " ")
+def _heading(text: str) -> Passage:
+    return paragraph(safe(f"\n{text}", f"bold {ACCENT}"), " ")
 
 
 def model_of(config: dict[str, object]) -> str:
@@ -43,7 +47,7 @@ class SettingsScreen(ExperimentScreen):
     def reload(self) -> None:
         self.query_one(TextView).show(*self._blocks(), keep_place=True)
 
-    def _blocks(self) -> Iterator[Block]:
+    def _blocks(self) -> Iterator[Passage]:
         experiment = self.reader.experiment
         yield _entry("command", experiment.command)
         yield _entry("written by", f"prism-tui {experiment.version}")

@@ -6,7 +6,7 @@ from textual.content import Content
 
 from prism_tui.analysis.why.outcome import outcome
 from prism_tui.app.dashboard import cells
-from prism_tui.app.dashboard.fork import departure_line
+from prism_tui.app.dashboard.header import departure_line
 from prism_tui.app.problem.banner import verdict
 from prism_tui.app.problem.loading import Loaded, load
 from prism_tui.app.widgets.text import MUTED, RIGHT, joined, one_line, safe

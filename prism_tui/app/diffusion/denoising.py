@@ -7,7 +7,7 @@ from textual.content import Content
 
 from prism_tui.app.base import Page
 from prism_tui.app.widgets.lines import Lines
-from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, clean, joined, percent, safe
+from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, clean, joined, pane, percent, safe
 from prism_tui.app.widgets.textview import TextView
 from prism_tui_engine.diffusion.states import MASK, State
 
@@ -40,7 +40,7 @@ class DenoisingScreen(Page):
 
     def body(self) -> ComposeResult:
         yield Lines(id="steps")
-        yield Horizontal(*(TextView().add_class("pane") for _ in self._states))
+        yield Horizontal(*(pane(TextView()) for _ in self._states))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         return action != "parting" or self._parting is not None

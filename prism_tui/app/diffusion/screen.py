@@ -1,20 +1,19 @@
 """The diagnosis of guided decoding: one chart and its tables at a time."""
 
+from functools import partial
+
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.content import Content
 
 from prism_tui.analysis.diffusion import tables
 from prism_tui.analysis.diffusion.diagnosis import Diagnosis, Signal, diagnose
 from prism_tui.app.base import ExperimentScreen
 from prism_tui.app.diffusion import charts
+from prism_tui.app.widgets.bars import Choices
 from prism_tui.app.widgets.chart import Chart
-from prism_tui.app.widgets.choices import Choices
-from prism_tui.app.widgets.printed import table_blocks
 from prism_tui.app.widgets.text import MUTED, safe
 from prism_tui.app.widgets.textview import TextView
-from prism_tui.text.formats import as_markdown
-from prism_tui.text.table import Table
+from prism_tui.app.widgets.wrapping import Passage, paragraph, table_passage
 from prism_tui_storage.reader import Reader
 
 TABS = ("passes", "pools", "ROC-AUC", "cuts")
@@ -42,15 +41,11 @@ class DiagnosisScreen(ExperimentScreen):
         super().__init__(reader, "diagnosis", run=run)
         self._tab = 0
         self._diagnosis: Diagnosis | None = None
-        self._tables: list[Table] = []
 
     def body(self) -> ComposeResult:
         yield Choices()
         yield Chart()
         yield TextView("Reading…")
-
-    def copyable(self) -> str:
-        return "\n".join(map(as_markdown, self._tables))
 
     def reload(self) -> None:
         self.in_background(lambda: diagnose(self.reader), self._take, patient=True)
@@ -71,30 +66,24 @@ class DiagnosisScreen(ExperimentScreen):
     def on_choices_chosen(self, event: Choices.Chosen) -> None:
         self.action_tab(event.index)
 
-    def on_resize(self) -> None:
-        self._draw(keep_place=True)
-
     def _draw(self, *, keep_place: bool = False) -> None:
         self.query_one(Choices).show([safe(f"{k + 1} {name}") for k, name in enumerate(TABS)], self._tab)
         if (diagnosis := self._diagnosis) is None:
             return
-        chart, width, tab = self.query_one(Chart), max(20, self.size.width - 4), TABS[self._tab]
-        signal, blocks = self._signal(diagnosis), list[Content]()
+        chart, tab, signal = self.query_one(Chart), TABS[self._tab], self._signal(diagnosis)
         chart.display = tab == "passes" or (tab != "pools" and bool(signal and signal.prm))
-        self._tables = []
         if tab == "passes":
             charts.show_passes(chart, diagnosis)
-            self._tables = [tables.cost_table(diagnosis), tables.passes_table(diagnosis)]
+            parts = [table_passage(table(diagnosis)) for table in (tables.cost_table, tables.passes_table)]
         elif tab == "pools":
-            blocks = charts.pool_bars(diagnosis.pools, width)
-            self._tables = [tables.pools_table(diagnosis)]
+            bars = Passage(partial(charts.pool_bars, diagnosis.pools))
+            parts = [bars, table_passage(tables.pools_table(diagnosis))]
         elif signal and signal.prm:
             (charts.show_auc if tab == "ROC-AUC" else charts.show_cuts)(chart, signal)
-            self._tables = [(tables.auc_table if tab == "ROC-AUC" else tables.cuts_table)(signal)]
+            parts = [table_passage((tables.auc_table if tab == "ROC-AUC" else tables.cuts_table)(signal))]
         else:
-            blocks = [safe(_NO_SIGNAL, MUTED)]
-        blocks += table_blocks(self._tables, width)
-        self.query_one(TextView).show(*blocks, keep_place=keep_place)
+            parts = [paragraph(_NO_SIGNAL, style=MUTED)]
+        self.query_one(TextView).show(*parts, keep_place=keep_place)
 
     def _signal(self, diagnosis: Diagnosis) -> Signal | None:
         """That of the run in view, or else the first that has snapshots."""

@@ -16,7 +16,8 @@ from prism_tui.app.experiments.files import Summary, experiment_files, summarise
 from prism_tui.app.watch import AT_WORK, changed_at
 from prism_tui.app.widgets.table import Column, Table
 from prism_tui.app.widgets.text import ACCENT, MUTED, WRONG, joined, one_line, percent, safe
-from prism_tui.app.widgets.textview import Block, TextView
+from prism_tui.app.widgets.textview import TextView
+from prism_tui.app.widgets.wrapping import paragraph
 from prism_tui.samples import samples_folder
 from prism_tui_storage.errors import BadInput
 from prism_tui_storage.presence import runs_folder
@@ -156,7 +157,7 @@ come with prism-tui. Accuracy is that of each run's first aggregator, over its f
                 "fork of": summary.experiment.parent,
                 "command": summary.experiment.command,
             }
-            self._detail.show(*(Block(v, safe(f"{k:<9}", MUTED)) for k, v in entries.items() if v))
+            self._detail.show(*(paragraph(v, safe(f"{k:<9}", MUTED)) for k, v in entries.items() if v))
 
     def on_table_selected(self, event: Table.Selected) -> None:
         self.app.push_screen(DashboardScreen(Reader(event.row)))

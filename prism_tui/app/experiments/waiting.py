@@ -8,10 +8,9 @@ from textual.widgets import Static
 
 from prism_tui.app.base import Page
 from prism_tui.app.dashboard.screen import DashboardScreen
-from prism_tui.app.dialogs import reporting
 from prism_tui.app.experiments.files import newest
 from prism_tui.app.experiments.screen import ExperimentsScreen
-from prism_tui.app.widgets.text import MUTED, safe
+from prism_tui.app.widgets.text import MUTED, reporting, safe
 from prism_tui_storage.presence import runs_folder
 from prism_tui_storage.reader import Reader
 

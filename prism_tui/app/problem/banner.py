@@ -5,18 +5,19 @@ from collections import Counter
 from textual.content import Content
 
 from prism_tui.analysis.forks.departure import Departure
+from prism_tui.analysis.population.fates import GridPosition
 from prism_tui.analysis.population.losses import rejected_right
 from prism_tui.analysis.population.shares import Answer
-from prism_tui.analysis.why.case import GridPosition, ProblemView
+from prism_tui.analysis.why.case import ProblemView
 from prism_tui.analysis.why.outcome import Outcome
 from prism_tui.app.dialogs import TALL
 from prism_tui.app.problem import drawing
 from prism_tui.app.problem.loading import Loaded
-from prism_tui.app.problem.parts import paragraph
-from prism_tui.app.problem.prose import emphasised
+from prism_tui.app.problem.passages import emphasised
 from prism_tui.app.problem.shown import shown_at
 from prism_tui.app.widgets.lines import Lines
 from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, RIGHT, SERIES, WRONG, joined, one_line, safe
+from prism_tui.app.widgets.wrapping import clipped
 from prism_tui.text import words
 from prism_tui.text.latex import readable
 from prism_tui_storage.history import History
@@ -55,21 +56,14 @@ class Banner(Lines):
 
     def on_resize(self) -> None:
         width = max(20, self.size.width or self.app.size.width - 2)
-        question = _lines(self._question, width, 1 + (self.app.size.height >= TALL))
-        lines = _lines(
+        question = clipped(self._question, width, 1 + (self.app.size.height >= TALL))
+        lines = clipped(
             self._verdict, width, self._height if self._replaying and self._height else _VERDICT_LINES
         )
         self._height = max(len(lines), self._height * self._replaying)
         self.show(
             *question, *lines, *[Content()] * (self._height - len(lines)), *[self._fork] * bool(self._fork)
         )
-
-
-def _lines(text: Content, width: int, most: int) -> list[Content]:
-    """The last takes one line too many, so that it ends in an ellipsis."""
-    wrapped = paragraph(text)(width)
-    lines = [wrapped[k] for k in range(min(len(wrapped), most + 1))]
-    return [*lines[: most - 1], Content(" ").join(lines[most - 1 :])] if len(lines) > most else lines
 
 
 class Key(Lines):

@@ -8,12 +8,11 @@ from textual.binding import Binding
 from textual.content import Content
 
 from prism_tui.app.base import ExperimentScreen
-from prism_tui.app.problem.document import Document
-from prism_tui.app.problem.parts import first_found, paragraph
-from prism_tui.app.problem.prose import heading
-from prism_tui.app.problem.steps import Manner, Passage, prose
-from prism_tui.app.widgets.choices import Choices
+from prism_tui.app.problem.passages import Manner, heading, prose
+from prism_tui.app.widgets.bars import Choices
 from prism_tui.app.widgets.text import FAILED, MUTED, joined, safe
+from prism_tui.app.widgets.textview import TextView
+from prism_tui.app.widgets.wrapping import paragraph
 from prism_tui_engine.verifiers.kinds import describe
 from prism_tui_storage.reader import Reader
 from prism_tui_storage.records import ReadingRow, UseRow
@@ -43,12 +42,12 @@ class CallScreen(ExperimentScreen):
         self._index = next((k for k, use in enumerate(self._uses) if use.call == call), 0)
         self._call, self._manner = reader.call(call), Manner(source=True, find=find)
         self._sections = (0, 0)
-        self._choices, self._document = Choices(), Document(classes="text")
+        self._choices, self._text = Choices(), TextView()
 
     def body(self) -> ComposeResult:
         self._choices.display = len(self._uses) > 1
         yield self._choices
-        yield self._document
+        yield self._text
 
     def crumbs(self) -> Sequence[str | Content]:
         return (f"call {self._call.row.id}, {self._call.row.role}",)
@@ -72,7 +71,7 @@ class CallScreen(ExperimentScreen):
             "sent early, as a guess" * row.guess,
         )
 
-    def _trouble(self) -> str:
+    def _failure(self) -> str:
         row = self._call.row
         if row.error:
             return f"The call failed: {row.error}"
@@ -84,25 +83,20 @@ class CallScreen(ExperimentScreen):
         call, manner = self._call, self._manner
         sampling = call.sampling | {"seed": call.row.seed}
         stated = (f"{name} {value}" for name, value in sampling.items() if value not in (None, {}, [], ""))
-        passages = [
-            Passage(paragraph(self._facts().plain)),
-            Passage(paragraph(" · ".join(stated), style=MUTED)),
-        ]
+        passages = [paragraph(self._facts().plain), paragraph(" · ".join(stated), style=MUTED)]
         prompt = len(passages)
         for message in call.messages:
-            passages += [Passage(heading("Prompt", message.role, gap=True)), *prose(message.text, manner)]
+            passages += [heading("Prompt", message.role), *prose(message.text, manner)]
         if call.reasoning:
-            passages += [Passage(heading("Reasoning", gap=True)), *prose(call.reasoning, manner, style=MUTED)]
-        self._sections = prompt, len(passages)
-        passages.append(Passage(heading("Reply", gap=True)))
-        if trouble := self._trouble():
-            passages.append(Passage(paragraph(trouble, style=f"bold {FAILED}")))
-        passages += prose(call.reply, manner) if call.reply else [Passage(paragraph("None.", style=MUTED))]
-        self._document.show([passage.part for passage in passages], self._sections[1] if trouble else 0)
-        order = [*range(self._sections[1], len(passages)), *range(self._sections[1])]
-        hits = [k for k in order if manner.find and manner.find.lower() in passages[k].text.lower()]
-        if hits:
-            self._document.go_to(hits[0], first_found)
+            passages += [heading("Reasoning"), *prose(call.reasoning, manner, style=MUTED)]
+        self._sections = prompt, (reply := len(passages))
+        passages.append(heading("Reply"))
+        if failure := self._failure():
+            passages.append(paragraph(failure, style=f"bold {FAILED}"))
+        passages += prose(call.reply, manner) if call.reply else [paragraph("None.", style=MUTED)]
+        self._text.show(*passages)
+        self._text.go_to(reply if failure else 0, context=0)
+        self._text.find(manner.find, reply)
         self._choices.show([safe(f"t{use.iteration} {use.purpose}") for use in self._uses], self._index)
         self.retitle()
 
@@ -118,7 +112,7 @@ class CallScreen(ExperimentScreen):
         self._choose(self._index + by)
 
     def action_section(self, which: int) -> None:
-        self._document.go_to(self._sections[which])
+        self._text.go_to(self._sections[which])
 
     def action_copy_prompt(self) -> None:
         messages = [{"role": message.role, "content": message.text} for message in self._call.messages]

@@ -10,12 +10,12 @@ from textual.content import Content, Span
 from prism_tui.analysis.population.diff import Pair, Stretch, align, changed_words, stretches
 from prism_tui.app.base import ExperimentScreen
 from prism_tui.app.diffusion.denoising import DenoisingScreen
-from prism_tui.app.problem.document import Document
-from prism_tui.app.problem.parts import Beside, Lines, Part, Stacked, Wrapped
+from prism_tui.app.problem.passages import Manner, final_check, gutters, next_of, with_note
 from prism_tui.app.problem.shown import Shown
-from prism_tui.app.problem.steps import Manner, final_check, gutters, with_note
-from prism_tui.app.widgets import lines
-from prism_tui.app.widgets.text import MUTED, joined, safe
+from prism_tui.app.widgets.lines import Lines
+from prism_tui.app.widgets.text import MUTED, clean, joined, safe
+from prism_tui.app.widgets.textview import TextView
+from prism_tui.app.widgets.wrapping import Beside, LazyLines, Passage, Stacked, Wrapped
 from prism_tui.text.words import counted, listed, run_name
 from prism_tui_storage.reader import Reader
 
@@ -47,11 +47,11 @@ class DiffScreen(ExperimentScreen):
         self._stretches = list(stretches(old.steps, new.steps, self._pairs))
         self._states = old.state(reader), new.state(reader)
         self._manner, self._unified, self._change = Manner(), False, -1
-        self._heads, self._document = lines.Lines(), Document(classes="text")
+        self._heads, self._text = Lines(), TextView()
 
     def body(self) -> ComposeResult:
         yield self._heads
-        yield self._document
+        yield self._text
 
     def crumbs(self) -> Sequence[str | Content]:
         return self._sides[1].case.problem.name, "diff"
@@ -79,7 +79,7 @@ class DiffScreen(ExperimentScreen):
 
     def on_mount(self) -> None:
         self._unified = self.app.size.width < _SIDE_BY_SIDE
-        self._write(0)
+        self._write()
         if any(map(self._differs, self._stretches)):
             self.action_change(1)
 
@@ -93,7 +93,7 @@ class DiffScreen(ExperimentScreen):
         )
         return _SIGNS[side] + name.stylize_before("bold")
 
-    def _write(self, top: int) -> None:
+    def _write(self) -> None:
         heads = [self._head(0), self._head(1)]
         summaries = [side.summary for side in self._sides]
         if self._unified:
@@ -101,10 +101,10 @@ class DiffScreen(ExperimentScreen):
         else:
             rows = (heads, [summary.pad_left(2) for summary in summaries])
             self._heads.show(*(partial(_halves, left, right) for left, right in rows))
-        parts: list[Part] = [partial(self._lines, stretch) for stretch in self._stretches]
-        self._document.show([*parts, self._finals], top)
+        passages = (Passage(partial(self._lines, stretch)) for stretch in self._stretches)
+        self._text.show(*passages, Passage(self._finals), keep_place=True)
 
-    def _finals(self, width: int) -> Lines:
+    def _finals(self, width: int) -> LazyLines:
         finals = [final_check(side) for side in self._sides]
         if self._unified:
             return [Content(), *(sign + final for sign, final in zip(_SIGNS, finals, strict=True) if final)]
@@ -117,22 +117,22 @@ class DiffScreen(ExperimentScreen):
         labels = self._sides[0].label(old), self._sides[1].label(new)
         return None not in labels and labels[0] != labels[1]
 
-    def _lines(self, stretch: Stretch, width: int) -> Lines:
+    def _lines(self, stretch: Stretch, width: int) -> LazyLines:
         (pair, pieces, same), room = stretch, width if self._unified else (width - 1) // 2
         texts = [self._manner.text(piece.text) if piece else "" for piece in pieces]
         changes = changed_words(*texts) if all(texts) and not same else ([], [])
 
-        def side(which: int) -> Lines:
+        def side(which: int) -> LazyLines:
             if (piece := pieces[which]) is None or (step := pair[which]) is None:
                 return ()
             sign = safe("≠ " if self._differs(stretch) else "  ", "bold") if same else _SIGNS[which]
             first, rest = gutters(self._sides[which], step)
-            first, rest = (
-                sign + (first if piece.first else rest),
-                sign + rest if self._unified else rest.pad_left(2),
-            )
+            first = sign + (first if piece.first else rest)
+            rest = sign + rest if self._unified else rest.pad_left(2)
             marks = [Span(*bounds, _CHANGED[which]) for bounds in changes[which]]
-            body = Wrapped(texts[which], room, first, rest, style=MUTED * same, marks=marks)
+            body = Wrapped(
+                safe(Content(clean(texts[which]), marks), MUTED if same else ""), room, first, rest
+            )
             return with_note(self._sides[which], step, body, self._manner, room, rest) if piece.last else body
 
         if not self._unified:
@@ -141,23 +141,23 @@ class DiffScreen(ExperimentScreen):
         return Stacked(side(0), side(1)) if self._differs(stretch) or labelled or not pieces[1] else side(1)
 
     def action_change(self, direction: int) -> None:
-        if changes := [k for k, each in enumerate(self._stretches) if self._differs(each)][::direction]:
-            self._change = next((k for k in changes if (k - self._change) * direction > 0), changes[0])
-            self._document.go_to(self._change)
+        if changes := [k for k, each in enumerate(self._stretches) if self._differs(each)]:
+            self._change = next_of(changes, self._change, direction)
+            self._text.go_to(self._change)
 
     def action_unified(self) -> None:
         self._unified = not self._unified
-        self._write(self._document.top.part)
+        self._write()
 
     def action_source(self) -> None:
         self._manner = Manner(source=not self._manner.source)
-        self._write(self._document.top.part)
+        self._write()
 
     def action_swap(self) -> None:
         self._sides, self._states = self._sides[::-1], self._states[::-1]
         self._pairs = [Pair(new, old, same) for old, new, same in self._pairs]
         self._stretches = list(stretches(self._sides[0].steps, self._sides[1].steps, self._pairs))
-        self._write(self._document.top.part)
+        self._write()
         self.retitle()
 
     def action_tokens(self) -> None:

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from rich.cells import cell_len, set_cell_size
 
-from prism_tui.analysis.population.fates import Cell, Held
-from prism_tui.analysis.why.case import GridPosition, ProblemView
+from prism_tui.analysis.population.fates import Cell, GridPosition, Held
+from prism_tui.analysis.why.case import ProblemView
 from prism_tui.app.problem.geometry import VOTE_WIDTH, Branch, Geometry, branches
 from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, RIGHT, WRONG, clean, level
 from prism_tui.text import words
@@ -133,7 +133,7 @@ class Drawing:
             awaited = cell.slot < self.lineage.sizes[cell.iteration]
             return [(f" {'…' * awaited}".ljust(shape.cell_width), MUTED)]
         trace = history.traces[held.trace]
-        check = None if held.verification is None else history.verifications[held.verification]
+        check = self.case.check(held.verification)
         failed = check is not None and check.verdict == "failed"
         ink = RIGHT if trace.correct else MUTED if trace.answer is None else ""
         if shape.zoomed_out:
@@ -142,7 +142,7 @@ class Drawing:
         else:
             name = "░" if trace.partial else "–" if trace.answer is None else shape.names[trace.answer]
             runs = [
-                self.flags.get(GridPosition(cell.iteration, cell.slot), (" ", "")),
+                self.flags.get(cell.position, (" ", "")),
                 (" " * (shape.name_width - cell_len(name)) + name + ("✓" if trace.correct else " "), ink),
             ]
             if shape.scored:

@@ -11,7 +11,8 @@ from textual.geometry import Size
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from prism_tui.analysis.why.case import GridPosition, ProblemView
+from prism_tui.analysis.population.fates import GridPosition
+from prism_tui.analysis.why.case import ProblemView
 from prism_tui.app.problem.drawing import Drawing, Run
 from prism_tui.app.problem.geometry import Geometry, geometry
 from prism_tui.app.problem.loading import Loaded

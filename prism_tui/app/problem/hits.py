@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from textual.screen import Screen
 
-from prism_tui.analysis.why.case import GridPosition, ProblemView
+from prism_tui.analysis.population.fates import GridPosition
+from prism_tui.analysis.why.case import ProblemView
 from prism_tui.app.problem.call import CallScreen
 from prism_tui.app.problem.loading import load_case
 from prism_tui.app.problem.screen import ProblemScreen

@@ -11,11 +11,11 @@ from textual.binding import Binding
 from textual.widgets import Input
 
 from prism_tui.analysis.forks.whatif import Choice
-from prism_tui.analysis.why.case import GridPosition, ProblemView
+from prism_tui.analysis.population.fates import GridPosition
+from prism_tui.analysis.why.case import ProblemView
 from prism_tui.app.base import ExperimentScreen
-from prism_tui.app.dialogs import reporting
 from prism_tui.app.widgets.table import Column, Table
-from prism_tui.app.widgets.text import FAILED, MUTED, safe
+from prism_tui.app.widgets.text import FAILED, MUTED, pane, reporting, safe
 from prism_tui.app.widgets.textview import TextView
 from prism_tui.detach import detach
 from prism_tui_storage import presence
@@ -73,9 +73,7 @@ class OverruleScreen(ExperimentScreen):
         self._started: tuple[subprocess.Popen[bytes], Path] | None = None
 
     def body(self) -> ComposeResult:
-        self._address.border_title, self._command.border_title = "Server", "Command"
-        for widget in (self._table, self._address, self._command):
-            yield widget.add_class("pane")
+        yield from (pane(self._table), pane(self._address, "Server"), pane(self._command, "Command"))
 
     def on_mount(self) -> None:
         self._table.show_rows(self._choices)
@@ -83,11 +81,8 @@ class OverruleScreen(ExperimentScreen):
 
     def _arguments(self) -> list[str]:
         path, address = self.reader.path, self._address.value.strip()
-        arguments = [
-            "fork",
-            str(path.absolute() if str(path).startswith("-") else path),
-            f"--out={self._out}",
-        ]
+        file = path.absolute() if str(path).startswith("-") else path
+        arguments = ["fork", str(file), f"--out={self._out}"]
         for rule in self._choices[self._table.cursor].overrules:
             arguments += ["--set", f"overrule={rule}"]
         return arguments + [f"--base-url={address}"] * bool(address)
@@ -126,10 +121,8 @@ class OverruleScreen(ExperimentScreen):
         if not self._started or not self.is_current:
             return
         engine, log = self._started
-        ended, said = (
-            engine.poll() is not None,
-            log.read_text(errors="replace")[-2000:] if log.exists() else "",
-        )
+        ended = engine.poll() is not None
+        said = log.read_text(errors="replace")[-2000:] if log.exists() else ""
         with reporting(self):
             fork = Reader(self._out) if self._out.exists() else None
             if fork and (ended or fork.rows(CallTotal)):

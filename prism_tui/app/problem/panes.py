@@ -4,19 +4,20 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal
 
 from prism_tui.analysis.forks.departure import Departure
-from prism_tui.analysis.why.case import GridPosition, ProblemView, Reason, Why
+from prism_tui.analysis.population.fates import GridPosition
+from prism_tui.analysis.why.case import ProblemView, Reason, Why
 from prism_tui.analysis.why.iteration import explain_iteration
 from prism_tui.analysis.why.outcome import outcome
 from prism_tui.analysis.why.particle import explain_particle
 from prism_tui.analysis.why.vote import explain_vote
-from prism_tui.app.problem.document import Document
 from prism_tui.app.problem.geometry import Geometry
 from prism_tui.app.problem.loading import Loaded
+from prism_tui.app.problem.passages import Manner, emphasised, prose, step_passages
 from prism_tui.app.problem.plots import Plots
-from prism_tui.app.problem.prose import why_parts
 from prism_tui.app.problem.shown import shown_at
-from prism_tui.app.problem.steps import Manner, prose, step_passages
-from prism_tui.app.widgets.text import joined, one_line
+from prism_tui.app.widgets.text import MUTED, joined, one_line, pane, safe
+from prism_tui.app.widgets.textview import TextView
+from prism_tui.app.widgets.wrapping import paragraph
 from prism_tui_storage.records import NO_SLOT
 
 _PANE_WIDTH = 44  # the least for one pane beside another
@@ -27,7 +28,7 @@ class Panes(Horizontal):
 
     def __init__(self) -> None:
         super().__init__()
-        self._all = [Document(id=id, classes="pane") for id in ("why", "trace", "plots")]
+        self._all = [pane(TextView(id=name.lower()), name) for name in ("Why", "Trace", "Plots")]
         self._why, self._trace, self._plot = self._all
         self._places, self.current, self.text = 1, 0, ""
         self._case: ProblemView | None = None
@@ -43,7 +44,7 @@ class Panes(Horizontal):
         return self._places == 3
 
     @property
-    def first(self) -> Document:
+    def first(self) -> TextView:
         return self._all[self.current if self._places == 1 else 0]
 
     def fit_to(self, width: int) -> None:
@@ -52,8 +53,8 @@ class Panes(Horizontal):
 
     def turn_to(self, index: int) -> None:
         self.current = max(index % 3, self._places - 1)
-        for k, pane in enumerate(self._all):
-            pane.display = k < self._places - 1 or k == self.current
+        for k, view in enumerate(self._all):
+            view.display = k < self._places - 1 or k == self.current
 
     def take(self, loaded: Loaded, case: ProblemView) -> None:
         if case is not self._case:
@@ -72,9 +73,8 @@ class Panes(Horizontal):
         text = "\n".join([why.title, *(f"{topic}: {text}" for topic, text in why.reasons)])
         if text != self.text:  # a live run must not scroll a reader back to the top
             self.text, self._why.border_title = text, one_line(f"Why · {why.title}")
-            self._why.show(why_parts(why))
-        self._plot.border_title = "Plots"
-        self._plot.show(self._plots.parts(cursor, shape), self._plot.top.part)
+            self._why.show(*(paragraph(emphasised(text), safe(f"{k:<7}", MUTED)) for k, text in why.reasons))
+        self._plot.show(*self._plots.parts(cursor, shape), keep_place=True)
         self._show_trace(case, cursor)
 
     def _show_trace(self, case: ProblemView, cursor: GridPosition) -> None:
@@ -84,10 +84,10 @@ class Panes(Horizontal):
             return
         self._traced = key
         if shown is None:
-            self._trace.show([passage.part for passage in prose(case.text(case.problem.text), Manner())])
+            self._trace.show(*prose(case.text(case.problem.text), Manner()))
             return
         passages = list(step_passages(shown, Manner()))
-        self._trace.show([passage.part for passage in passages])
+        self._trace.show(*passages)
         if wrong := next((k for k, passage in enumerate(passages) if passage.label == -1), 0):
             self._trace.go_to(wrong)
 
@@ -98,8 +98,6 @@ def _why(case: ProblemView, cursor: GridPosition) -> Why:
         if decided.kind not in ("right", "ungraded", "open"):  # the banner may have had to cut it short
             why.reasons.append(Reason("Cause", f"{decided.headline} {decided.text}"))
         return why
-    return (
-        explain_iteration(case, cursor.iteration)
-        if cursor.slot == NO_SLOT
-        else explain_particle(case, *cursor)
-    )
+    if cursor.slot == NO_SLOT:
+        return explain_iteration(case, cursor.iteration)
+    return explain_particle(case, *cursor)

@@ -5,7 +5,8 @@ from typing import ClassVar
 from textual.binding import Binding
 
 from prism_tui.analysis.forks.whatif import choices
-from prism_tui.analysis.why.case import GridPosition, ProblemView
+from prism_tui.analysis.population.fates import GridPosition
+from prism_tui.analysis.why.case import ProblemView
 from prism_tui.app.base import ExperimentScreen
 from prism_tui.app.problem.call import CallScreen
 from prism_tui.app.problem.diff import DiffScreen
@@ -60,7 +61,7 @@ class PickingScreen(ExperimentScreen):
             first = next((pick.call for pick in case.history.answers.values() if pick.call), None)
         elif shown := self.picked():
             born = case.lineage.birth(*shown.spot)
-            spots[:0] = [] if shown.proposed else [GridPosition(born.iteration, born.slot), shown.verified_at]
+            spots[:0] = [] if shown.proposed else [born.position, shown.verified_at]
             first = self.failed_call() or shown.trace.call
         uses = [
             use

@@ -2,17 +2,19 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import partial
 from statistics import fmean
 
 from textual.content import Content
 
+from prism_tui.analysis.population.fates import GridPosition
 from prism_tui.analysis.population.shares import Answer
-from prism_tui.analysis.why.case import GridPosition, ProblemView
+from prism_tui.analysis.why.case import ProblemView
 from prism_tui.app.problem.drawing import MOVES
 from prism_tui.app.problem.geometry import Geometry
 from prism_tui.app.problem.loading import Loaded
-from prism_tui.app.problem.parts import Part
 from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, RIGHT, UNKNOWN, fit, joined, level, safe
+from prism_tui.app.widgets.wrapping import Passage
 from prism_tui.text import words
 from prism_tui_storage.records import TallyRow
 
@@ -32,17 +34,15 @@ class Plots:
         for held in self._held:
             self._totals.update(held)
 
-    def parts(self, cursor: GridPosition, shape: Geometry) -> list[Part]:
+    def parts(self, cursor: GridPosition, shape: Geometry) -> list[Passage]:
         t = min(cursor.iteration, len(self._held) - 1)
         return [
-            lambda width: self._shares(t, shape, width),
-            lambda width: self._weights(t, cursor.slot, width),
-            lambda width: self._health(t, width),
+            Passage(partial(self._shares, t, shape)),
+            Passage(partial(self._weights, t, cursor.slot)),
+            Passage(partial(self._health, t)),
         ]
 
-    def _line(
-        self, label: Content, shares: Sequence[float | None], value: str, t: int, width: int
-    ) -> Content:
+    def _line(self, label: Content, shares: Sequence[float | None], value: str, width: int) -> Content:
         """A sparkline as wide as there is room. Nothing at all is a dot, unlike a little."""
         room = max(1, width - _LABEL - _VALUE - 1)
         cells = min(room, self._iterations * min(6, room // self._iterations or 1))
@@ -52,7 +52,7 @@ class Plots:
         return fit(label, _LABEL) + " " + safe(spark, ink) + fit(safe(value), _VALUE, right=True)
 
     def _heading(self, title: str, t: int, width: int) -> Content:
-        ruler = self._line(Content(), [], f"t{t}", t, width)
+        ruler = self._line(Content(), [], f"t{t}", width)
         return safe(title, "bold") + safe(ruler.plain[len(title) :], MUTED)
 
     def _shares(self, t: int, shape: Geometry, width: int) -> list[Content]:
@@ -63,11 +63,11 @@ class Plots:
             name = f"{answer.letter} " * shape.lettered + words.answer(answer.text)
             label = safe(f"✓ {name}", RIGHT) if answer.correct else safe(f"  {name}")
             shares = [held[answer] / max(size, 1) for held, size in zip(self._held, sizes, strict=True)]
-            lines.append(self._line(label, shares, str(self._held[t][answer]), t, width))
+            lines.append(self._line(label, shares, str(self._held[t][answer]), width))
         if others := len(totals) - len(chosen):
             rest = [held.total() - sum(held[answer] for answer in chosen) for held in self._held]
             shares = [count / max(size, 1) for count, size in zip(rest, sizes, strict=True)]
-            lines.append(self._line(safe(f"  {others} more", MUTED), shares, str(rest[t]), t, width))
+            lines.append(self._line(safe(f"  {others} more", MUTED), shares, str(rest[t]), width))
         return lines
 
     def _weights(self, t: int, slot: int, width: int) -> list[Content]:
@@ -120,9 +120,7 @@ class Plots:
             if any(count is not None for count in counts):
                 shares = [count and count / size for count, size in zip(counts, self._sizes, strict=True)]
                 now = counts[t]
-                lines.append(
-                    self._line(label, shares, UNKNOWN if now is None else words.number(now), t, width)
-                )
+                lines.append(self._line(label, shares, UNKNOWN if now is None else words.number(now), width))
         if (tally := tallies[t]) and t in self._case.history.moves:
             moves = [
                 safe(f"{sign}{n}", ink)

@@ -2,18 +2,17 @@
 
 from textual import events
 from textual.content import Content
-from textual.strip import Strip
 from textual.timer import Timer
-from textual.widget import Widget
 
 from prism_tui.analysis.population.moments import Moment
-from prism_tui.app.widgets.text import ACCENT, MUTED, fit, safe, to_strip
+from prism_tui.app.widgets.lines import Canvas
+from prism_tui.app.widgets.text import ACCENT, MUTED, fit, safe
 
 SPEEDS = (0.5, 1, 2, 4, 8, 16)  # phases a second
 _LABEL, _HINT = 26, "  , . step"
 
 
-class Player(Widget):
+class Player(Canvas):
     """`moment` is None at the present, where a live run is followed."""
 
     class Moved(events.Event):
@@ -32,7 +31,7 @@ class Player(Widget):
         if (now := self.moment) and now not in moments:
             self.moment = next((m for m in reversed(moments[:-1]) if m.iteration <= now.iteration), None)
         self.set_class(self.moment is None, "-present")
-        self.refresh()
+        self.redraw()
 
     @property
     def index(self) -> int:
@@ -44,7 +43,7 @@ class Player(Widget):
         if self.moment is None:
             self.pause()
         self.set_class(self.moment is None, "-present")
-        self.refresh()
+        self.redraw()
         self.post_message(self.Moved())
 
     def step(self, by: int) -> None:
@@ -65,7 +64,7 @@ class Player(Widget):
         if self._timer:
             self._timer.stop()
         self._timer = None
-        self.refresh()
+        self.redraw()
 
     def _play(self) -> None:
         self.pause()
@@ -80,7 +79,7 @@ class Player(Widget):
 
     def change_speed(self, by: int) -> None:
         self._speed = max(0, min(self._speed + by, len(SPEEDS) - 1))
-        self._play() if self._timer else self.refresh()
+        self._play() if self._timer else self.redraw()
 
     def _track(self) -> int:
         return max(2, self.size.width - _LABEL - len(_HINT) - 7)
@@ -92,9 +91,9 @@ class Player(Widget):
             self.pause()
             self.seek(round(x / (self._track() - 1) * (len(self.moments) - 1)))
 
-    def render_line(self, y: int) -> Strip:
+    def draw(self, room: int, height: int) -> list[Content]:
         if not self.moments:
-            return Strip.blank(self.size.width, self.visual_style.rich_style)
+            return []
         (t, phase), width, steps = self.moments[self.index], self._track(), max(1, len(self.moments) - 1)
         sign = "▶" if self._timer else "‖" if self.moment else "■"
         label = f"{sign} t{t}/{self.moments[-1].iteration} · {phase}" + " (latest)" * (self.moment is None)
@@ -107,4 +106,4 @@ class Player(Widget):
             ("".join("┼" if x in ticks else "─" for x in range(at + 1, width)), MUTED),
             (f"{_HINT}{SPEEDS[self._speed]:>5g}/s", MUTED),
         )
-        return to_strip(self, fit(line, self.size.width))
+        return [line]

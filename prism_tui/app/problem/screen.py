@@ -10,7 +10,8 @@ from textual.containers import Vertical
 from textual.content import Content
 
 from prism_tui.analysis.forks.departure import Departure, departure, parent_of
-from prism_tui.analysis.why.case import GridPosition, ProblemView
+from prism_tui.analysis.population.fates import GridPosition
+from prism_tui.analysis.why.case import ProblemView
 from prism_tui.analysis.why.outcome import outcome
 from prism_tui.app.problem import drawing
 from prism_tui.app.problem.banner import Banner, Key

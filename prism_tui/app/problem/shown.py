@@ -5,10 +5,10 @@ from functools import cached_property
 
 from textual.content import Content
 
-from prism_tui.analysis.population.fates import Held
-from prism_tui.analysis.why.case import GridPosition, ProblemView
+from prism_tui.analysis.population.fates import GridPosition, Held
+from prism_tui.analysis.why.case import ProblemView
 from prism_tui.analysis.why.score import notes
-from prism_tui.app.widgets.text import FAILED, MUTED, RIGHT, WRONG, joined, safe
+from prism_tui.app.widgets.text import FAILED, GRADE_STYLES, MUTED, joined, safe
 from prism_tui.text.words import number
 from prism_tui_engine.diffusion.states import DENOISE, State, read_state
 from prism_tui_storage.reader import Reader, slices
@@ -28,11 +28,7 @@ class Shown:
 
     @property
     def check(self) -> VerificationRow | None:
-        return (
-            None
-            if self.held.verification is None
-            else self.case.history.verifications[self.held.verification]
-        )
+        return self.case.check(self.held.verification)
 
     @cached_property
     def text(self) -> str:
@@ -65,16 +61,12 @@ class Shown:
 
     @property
     def summary(self) -> Content:
-        ink = {True: RIGHT, False: WRONG, None: ""}[self.trace.correct]
-        score: Content | None = None
+        score = safe("unscored", MUTED)
         if check := self.check:
-            score = (
-                safe("verifier failed", FAILED)
-                if check.verdict == "failed"
-                else safe(f"score {number(check.score)}")
-            )
+            failed = check.verdict == "failed"
+            score = safe("verifier failed", FAILED) if failed else safe(f"score {number(check.score)}")
         return joined(
-            safe(self.case.answer(self.held.trace), f"bold {ink}"), score or safe("unscored", MUTED)
+            safe(self.case.answer(self.held.trace), f"bold {GRADE_STYLES[self.trace.correct]}"), score
         )
 
     def state(self, reader: Reader) -> State | None:
@@ -100,9 +92,7 @@ def shown_at(case: ProblemView, spot: GridPosition) -> Shown | None:
     if cell.held:
         return Shown(case, spot, cell.held)
     parent = case.lineage.parent(cell)
-    return proposal_at(case, spot) or (
-        shown_at(case, GridPosition(parent.iteration, parent.slot)) if parent else None
-    )
+    return proposal_at(case, spot) or (shown_at(case, parent.position) if parent else None)
 
 
 def last_change(shown: Shown, *, own: bool) -> tuple[Shown, Shown] | None:
@@ -112,10 +102,8 @@ def last_change(shown: Shown, *, own: bool) -> tuple[Shown, Shown] | None:
     cell = cell if cell.proposal and (shown.proposed or not own) else case.lineage.birth(*shown.spot)
     if cell.parent is None:
         return None
-    old, new = (
-        shown_at(case, GridPosition(cell.iteration - 1, cell.parent)),
-        proposal_at(case, GridPosition(cell.iteration, cell.slot)),
-    )
+    old = shown_at(case, GridPosition(cell.iteration - 1, cell.parent))
+    new = proposal_at(case, cell.position)
     return (old, new) if old and new else None
 
 

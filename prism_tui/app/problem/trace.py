@@ -4,16 +4,16 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.content import Content
 
-from prism_tui.analysis.why.case import GridPosition, ProblemView
+from prism_tui.analysis.population.fates import GridPosition
+from prism_tui.analysis.why.case import ProblemView
 from prism_tui.analysis.why.score import explain_score
 from prism_tui.app.diffusion.denoising import DenoisingScreen
-from prism_tui.app.problem.document import Document
-from prism_tui.app.problem.parts import first_found, paragraph
+from prism_tui.app.problem.passages import Manner, emphasised, heading, next_of, prose, step_passages
 from prism_tui.app.problem.picked import DIFF, PICKING, PickingScreen
-from prism_tui.app.problem.prose import emphasised, heading
 from prism_tui.app.problem.shown import Shown
-from prism_tui.app.problem.steps import Manner, Passage, prose, step_passages
 from prism_tui.app.widgets.text import MUTED
+from prism_tui.app.widgets.textview import TextView
+from prism_tui.app.widgets.wrapping import Passage, paragraph
 from prism_tui.text.latex import readable
 from prism_tui.text.words import run_name
 from prism_tui_storage.reader import Reader
@@ -47,10 +47,10 @@ class TraceScreen(PickingScreen):
         self._passages: list[Passage] = []
         self._steps_at = self._reasoning_at = 0
         self._doubt = -1
-        self._document = Document(classes="text")
+        self._text = TextView()
 
     def body(self) -> ComposeResult:
-        yield self._document
+        yield self._text
 
     def status(self) -> Content:
         return self.shown.summary
@@ -71,48 +71,41 @@ class TraceScreen(PickingScreen):
 
     def on_mount(self) -> None:
         self._write()
-        if find := self._manner.find.lower():
-            start = self._reasoning_at if self._unfolded else self._steps_at
-            order = [*range(start, len(self._passages)), *range(start)]
-            if (hit := next((k for k in order if find in self._passages[k].text.lower()), None)) is not None:
-                if find not in readable(self._passages[hit].text).lower():
-                    self.action_source()
-                self._document.go_to(hit, first_found)
+        phrase, start = self._manner.find, self._reasoning_at if self._unfolded else self._steps_at
+        if (hit := self._text.find(phrase, start)) and phrase.lower() not in readable(hit.text).lower():
+            self.action_source()
+            self._text.find(phrase, start)
 
-    def _write(self, top: int = 0) -> None:
+    def _write(self) -> None:
         shown, manner, case = self.shown, self._manner, self.shown.case
-        passages = [Passage(heading("Problem")), *prose(case.text(case.problem.text), manner, style=MUTED)]
+        passages = [heading("Problem", gap=False), *prose(case.text(case.problem.text), manner, style=MUTED)]
         if score := explain_score(case, shown.held.verification, shown.verified_at):
-            passages += [Passage(heading("Score", gap=True)), Passage(paragraph(emphasised(score)))]
+            passages += [heading("Score"), paragraph(emphasised(score))]
         self._reasoning_at = len(passages)
         if self._reasoning:
-            about = (
-                f"{len(self._reasoning):,} characters, never verified · r {'un' * (not self._unfolded)}folds"
-            )
-            passages.append(Passage(heading(f"{'▾' if self._unfolded else '▸'} Reasoning", about, gap=True)))
+            sign, key = ("▾", "r folds") if self._unfolded else ("▸", "r unfolds")
+            about = f"{len(self._reasoning):,} characters, never verified · {key}"
+            passages.append(heading(f"{sign} Reasoning", about))
             passages += prose(self._reasoning, manner, style=MUTED) if self._unfolded else ()
         self._steps_at = len(passages)
         tokens = self._call and self._call.row.completion_tokens
         about = f"{tokens:,} tokens{' with the reasoning' * bool(self._reasoning)}" if tokens else ""
-        self._passages = [
-            *passages,
-            Passage(heading("Steps", about, gap=True)),
-            *step_passages(shown, manner),
-        ]
-        self._document.show([passage.part for passage in self._passages], top)
+        self._passages = [*passages, heading("Steps", about), *step_passages(shown, manner)]
+        self._text.show(*self._passages, keep_place=True)
 
     def action_source(self) -> None:
         self._manner = self._manner._replace(source=not self._manner.source)
-        self._write(self._document.top.part)
+        self._write()
 
     def action_reasoning(self) -> None:
         self._unfolded, self._doubt = not self._unfolded, -1
-        self._write(self._reasoning_at)
+        self._write()
+        self._text.go_to(self._reasoning_at, context=0)
 
     def action_doubt(self, direction: int) -> None:
-        doubts = [k for k, passage in enumerate(self._passages) if passage.label in (0, -1)][::direction]
-        self._doubt = next((k for k in doubts if (k - self._doubt) * direction > 0), doubts[0])
-        self._document.go_to(self._doubt)
+        doubts = [k for k, passage in enumerate(self._passages) if passage.label in (0, -1)]
+        self._doubt = next_of(doubts, self._doubt, direction)
+        self._text.go_to(self._doubt)
 
     def action_tokens(self) -> None:
 

@@ -1,19 +1,20 @@
-"""The lines at the top and the bottom of every screen."""
+"""Bars of one line: a screen's title, its keys, and a choice among tabs."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from textual import events
 from textual.binding import ActiveBinding, Binding
 from textual.content import Content
 from textual.screen import Screen
-from textual.strip import Strip
-from textual.widget import Widget
 
-from prism_tui.app.widgets.text import ACCENT, MUTED, fit, joined, one_line, to_strip
+from prism_tui.app.widgets.lines import Canvas
+from prism_tui.app.widgets.text import ACCENT, MUTED, fit, joined, one_line
 
 
-class TitleBar(Widget):
+class TitleBar(Canvas):
     """Where the user is, and on the right, how things stand."""
 
     _crumbs: Sequence[str | Content] = ()
@@ -22,16 +23,15 @@ class TitleBar(Widget):
     def show(self, crumbs: Sequence[str | Content], status: Content) -> None:
         if crumbs != self._crumbs or status != self._status:
             self._crumbs, self._status = crumbs, status
-            self.refresh()
+            self.redraw()
 
-    def render_line(self, y: int) -> Strip:
+    def draw(self, width: int, height: int) -> list[Content]:
         crumbs = [one_line(crumb) if isinstance(crumb, str) else crumb for crumb in self._crumbs]
         crumbs[-1:] = [crumb.stylize_before("bold") for crumb in crumbs[-1:]]
-        room = self.size.width - self._status.cell_length - 1
+        room = width - self._status.cell_length - 1
         while joined(*crumbs, by=" › ").cell_length > room and len(crumbs) > 1:
             del crumbs[0]
-        line = fit(joined(*crumbs, by=" › "), room) + " " + self._status
-        return to_strip(self, fit(line, self.size.width))
+        return [fit(joined(*crumbs, by=" › "), room) + " " + self._status]
 
 
 def bindings_of(screen: Screen[Any]) -> list[ActiveBinding]:
@@ -48,41 +48,70 @@ def bindings_of(screen: Screen[Any]) -> list[ActiveBinding]:
     return sorted(actives, key=lambda active: ranks.get((active.node, active.binding.action), len(declared)))
 
 
-class KeyBar(Widget):
+class KeyBar(Canvas):
     """As many of the shown bindings as fit, and always the way to the rest. Each can be clicked.
 
     Textual's Footer mounts a widget for each key whenever the focus moves, which takes too long.
     """
 
-    _spots: Sequence[tuple[range, str]] = ()
-
     def on_mount(self) -> None:
-        self.screen.bindings_updated_signal.subscribe(self, lambda _: self.refresh())
+        self.screen.bindings_updated_signal.subscribe(self, lambda _: self.redraw())
 
     def _label(self, binding: Binding) -> Content:
         key = self.app.get_key_display(binding)
         return Content.assemble((key, f"bold {ACCENT}"), (f" {binding.description}  ", MUTED))
 
-    def render_line(self, y: int) -> Strip:
+    def draw(self, width: int, height: int) -> list[Content]:
         shown: dict[str, Binding] = {}
         for active in bindings_of(self.screen):
             if active.binding.show:
                 shown.setdefault(active.binding.action, active.binding)
         last = [shown.pop(action) for action in ("back", "help") if action in shown]
-        room = self.size.width + 2 - sum(self._label(binding).cell_length for binding in last)
-        line, spots = Content(), []
+        room = width + 2 - sum(self._label(binding).cell_length for binding in last)
+        line, self.buttons = Content(), []
         for binding in (*shown.values(), *last):
             label = self._label(binding)
             if binding in last:
                 line = fit(line, max(room, line.cell_length))
             elif line.cell_length + label.cell_length > room:
                 continue
-            spots.append((range(line.cell_length, line.cell_length + label.cell_length), binding.key))
+            cells = range(line.cell_length, line.cell_length + label.cell_length)
+            self.buttons.append((cells, partial(self.app.simulate_key, binding.key)))
             line += label
-        self._spots = spots
-        return to_strip(self, fit(line.rstrip(), self.size.width))
+        return [line.rstrip()]
 
-    def on_click(self, event: events.Click) -> None:
-        for cells, key in self._spots:
-            if event.x - self.gutter.left in cells:
-                self.app.simulate_key(key)
+
+class Choices(Canvas):
+    """It takes clicks. Keys are the screen's to bind."""
+
+    @dataclass
+    class Chosen(events.Event):
+        index: int
+
+    _labels: Sequence[Content] = ()
+    _current = 0
+
+    def show(self, labels: Sequence[Content], current: int) -> None:
+        if (labels, current) != (self._labels, self._current):
+            self._labels, self._current = labels, current
+            self.redraw()
+
+    def draw(self, width: int, height: int) -> list[Content]:
+        first, gap = 0, int(self._width(0, len(self._labels), 1) <= width)
+        while first < self._current and self._width(first, self._current + 1, gap) + 2 > width:
+            first += 1
+        line, self.buttons = Content("…" if first else ""), []
+        for index, label in enumerate(self._labels[first:], first):
+            start = line.cell_length
+            if index == self._current:
+                line += Content.styled(f"▸{label.plain} ", f"bold reverse {ACCENT}")
+            else:
+                line += label.pad_left(1).pad_right(gap)
+            self.buttons.append((range(start, line.cell_length), partial(self._choose, index)))
+        return [line]
+
+    def _choose(self, index: int) -> None:
+        self.post_message(self.Chosen(index))
+
+    def _width(self, start: int, stop: int, gap: int) -> int:
+        return sum(label.cell_length + 1 + gap for label in self._labels[start:stop])

@@ -10,10 +10,9 @@ from importlib import import_module
 from typing import Any
 
 from textual.content import Content
-from textual.strip import Strip
-from textual.widget import Widget
 
-from prism_tui.app.widgets.text import MUTED, SERIES, fit, joined, safe, thinned, to_strip
+from prism_tui.app.widgets.lines import Canvas
+from prism_tui.app.widgets.text import MUTED, SERIES, joined, safe, thinned
 
 Point = tuple[float, float]
 Limits = tuple[float, float]
@@ -56,13 +55,13 @@ def short(value: float) -> str:
     return f"{value:.3g}"
 
 
-class Chart(Widget):
+class Chart(Canvas):
     """Lines or points under a one-line legend. It needs four rows or more."""
 
     def __init__(self, title: str = "", *, id: str | None = None) -> None:
         super().__init__(id=id)
         self.title = title
-        self._drawn: tuple[object, list[Content]] = (None, [])
+
         self.show()
 
     def show(
@@ -71,28 +70,21 @@ class Chart(Widget):
         y: Limits | None = None,
         x: Limits | None = None,
         rule: float | None = None,
-        cursor: float | None = None,
         y_label: Callable[[float], str] = short,
         x_label: Callable[[float], str] = short,
         x_ticks: Sequence[float] = (),
         empty: str = "no data yet",
     ) -> None:
-        """`rule` is a dotted line across at that y, and `cursor` is one down at that x."""
-        self._series, self._rule, self._cursor, self._empty = series, rule, cursor, empty
+        """`rule` is a dotted line across at that y."""
+        self._series, self._rule, self._empty = series, rule, empty
         self._points = [finite(each) for each in series]
         self._x = x or span([point[0] for points in self._points for point in points])
         self._y = y or span([0, *(point[1] for points in self._points for point in points)])
         self._labels, self._ticks = (x_label, y_label), x_ticks
-        self._drawn = (None, [])
-        self.refresh()
 
-    def render_line(self, y: int) -> Strip:
-        if self._drawn[0] != (self.size, self.title):
-            self._draw()
-        lines = self._drawn[1]
-        return to_strip(self, fit(lines[y] if y < len(lines) else Content(), self.size.width))
+        self.redraw()
 
-    def _draw(self) -> None:
+    def draw(self, width: int, height: int) -> list[Content]:
         looks = [
             (each.style or SERIES[k % len(SERIES)], each.marker or _MARKERS[k % len(_MARKERS)])
             for k, each in enumerate(self._series)
@@ -107,15 +99,15 @@ class Chart(Widget):
             lines.append(safe(self._empty, MUTED))
         elif "plotext" not in sys.modules:
             self.call_after_refresh(self.run_worker, self._load, exclusive=True)
-        elif self.size.width >= 12 and self.size.height >= 4:
-            lines += self._plot(looks, self.size.height - len(lines))
-        self._drawn = (self.size, self.title), lines
+        elif width >= 12 and height >= 4:
+            lines += self._plot(looks, height - len(lines))
+        return lines
 
     async def _load(self) -> None:
         """plotext is slow to import, so the rest of the first screen does not wait for it."""
         await asyncio.to_thread(import_module, "plotext")
-        self._drawn = (None, [])
-        self.refresh()
+
+        self.redraw()
 
     def _plot(self, looks: list[tuple[str, str]], height: int) -> list[Content]:
         import plotext
@@ -130,8 +122,6 @@ class Chart(Widget):
         inks = [plotext.pixel(_FIRST_INK + k % 200) for k in range(len(looks))]
         if self._rule is not None and math.isfinite(self._rule):
             figure.line(scaled(self._rule, self._y), style="dotted")
-        if self._cursor is not None and math.isfinite(self._cursor):
-            figure.line(scaled(self._cursor, self._x), orientation="vertical", style="dotted")
         traces, dots = [], []
         for each, points, (_, marker), ink in zip(self._series, self._points, looks, inks, strict=True):
             shown = [(scaled(x, self._x), scaled(y, self._y)) for x, y in thinned(points, 4 * width)]

@@ -5,16 +5,27 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from textual import events
-from textual.binding import Binding
+from textual.binding import Binding, BindingType
 from textual.cache import LRUCache
 from textual.content import Content
 from textual.geometry import Size
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from prism_tui.app.widgets.keys import moving
-from prism_tui.app.widgets.text import MUTED, fit, safe, to_strip
-from prism_tui_storage.errors import BadInput
+from prism_tui.app.widgets.text import MUTED, fit, reporting, safe, to_strip
+
+
+def moving(down: str, up: str, first: str, last: str) -> list[BindingType]:
+    """The arguments are descriptions. The widget supplies the actions `move`, `page` and `edge`."""
+    return [
+        Binding("down,j", "move(1)", down, show=False),
+        Binding("up,k", "move(-1)", up, show=False),
+        Binding("pagedown,ctrl+d", "page(1)", "page down", show=False),
+        Binding("pageup,ctrl+u", "page(-1)", "page up", show=False),
+        Binding("home,g", "edge(0)", first, show=False),
+        Binding("end,G", "edge(1)", last, show=False),
+    ]
+
 
 Row = TypeVar("Row")
 WINDOW = 64  # rows fetched at once
@@ -116,11 +127,9 @@ class Table(ScrollView, Generic[Row], can_focus=True, inherit_bindings=False):
             return None
         window, offset = divmod(index, WINDOW)
         if (rows := self._windows.get(window)) is None:
-            try:
+            rows = ()
+            with reporting(self):
                 rows = self._fetch(window * WINDOW, min(self.count, (window + 1) * WINDOW))
-            except BadInput as trouble:
-                rows = ()
-                self.notify(str(trouble), severity="error")
             self._windows[window] = rows
         return rows[offset] if offset < len(rows) else None
 

@@ -1,18 +1,22 @@
 """Text from a model, a user or a file, made safe to show; and the styles that carry a meaning."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import TypeVar
 
 from rich.segment import Segment
 from textual.content import Content
+from textual.message_pump import MessagePump
 from textual.strip import Strip
 from textual.style import Style
 from textual.widget import Widget
 
 from prism_tui.text.table import UNKNOWN as UNKNOWN
+from prism_tui_storage.errors import BadInput
 
 T = TypeVar("T")
+W = TypeVar("W", bound=Widget)
 
 RIGHT = "$text-success"
 WRONG = "$text-error"
@@ -20,6 +24,7 @@ FAILED = "$text-warning"
 MUTED = "$foreground-muted"
 ACCENT = "$text-primary"
 FOUND = "bold reverse"
+GRADE_STYLES = {True: RIGHT, False: WRONG, None: ""}
 SERIES = ("$text-primary", "$text-accent", "$text-secondary", "$text-success", "$text-warning", "$text-error")
 
 _LEVELS = "▁▂▃▄▅▆▇"  # a full block would run into the row above
@@ -57,6 +62,12 @@ def fit(text: Content, width: int, *, right: bool = False) -> Content:
     return text.pad_left(spare) if right else text.pad_right(spare)
 
 
+def graded(answer: str | None, correct: bool | None, ungraded: str = "") -> Content:
+    """An answer after its sign."""
+    sign = {True: "✓ ", False: "✗ ", None: ungraded}[correct]
+    return one_line(sign + ("no answer" if answer is None else answer), GRADE_STYLES[correct], 100)
+
+
 def percent(share: float | None) -> str:
     """0% and 100% are kept for none and all."""
     if share is None:
@@ -82,3 +93,18 @@ def to_strip(widget: Widget, line: Content, base: Style | None = None) -> Strip:
     """For `render_line`: one line in the theme's colours."""
     parts = line.render(base or widget.visual_style, end="", parse_style=widget.app.stylesheet.parse_style)
     return Strip([Segment(text, style.rich_style) for text, style in parts])
+
+
+def pane(widget: W, title: str = "") -> W:
+    """The widget, in a titled border."""
+    widget.border_title = title
+    return widget.add_class("pane")
+
+
+@contextmanager
+def reporting(widget: MessagePump) -> Iterator[None]:
+    """Show BadInput as a message, instead of ending the app."""
+    try:
+        yield
+    except BadInput as error:
+        widget.app.notify(str(error), severity="error", timeout=10)

@@ -1,17 +1,16 @@
-"""A trace's steps as parts of a document, each with its label and note."""
+"""Traces, explanations and headings, as passages of a TextView."""
 
 import re
 from collections.abc import Iterator, Sequence
 from functools import partial
-from heapq import merge
 from typing import NamedTuple
 
 from textual.content import Content, Span
 
 from prism_tui.analysis.why.score import FINAL_LABELS
-from prism_tui.app.problem.parts import Lines, Part, Stacked, Wrapped, paragraph
 from prism_tui.app.problem.shown import Shown
-from prism_tui.app.widgets.text import FAILED, FOUND, MUTED, RIGHT, WRONG, safe
+from prism_tui.app.widgets.text import ACCENT, FAILED, FOUND, MUTED, RIGHT, WRONG, clean, safe
+from prism_tui.app.widgets.wrapping import LazyLines, Passage, Stacked, Wrapped, paragraph
 from prism_tui.text.latex import readable
 from prism_tui.text.words import LABELS
 from prism_tui_engine.core.steps import TAG
@@ -30,29 +29,18 @@ class Manner(NamedTuple):
         return text if self.source else readable(text)
 
     def wrapped(self, text: str, width: int, *gutters: str | Content, style: str = "") -> Wrapped:
-        text = self.text(text)
+        text = clean(self.text(text))
         marks = [Span(*found.span(), MUTED) for found in _MASKS.finditer(text)]
         if self.find and MASK not in self.find:
-            hits = (
-                Span(*found.span(), FOUND) for found in re.finditer(re.escape(self.find), text, re.IGNORECASE)
-            )
-            marks = list(merge(marks, hits))
-        return Wrapped(text, width, *gutters, style=style, marks=marks)
-
-
-class Passage(NamedTuple):
-    """A part of a document, and the text in which to look for a search hit."""
-
-    part: Part
-    text: str = ""
-    label: int | None = None
+            marks += (Span(*found.span(), FOUND) for found in re.finditer(re.escape(self.find), text, re.I))
+        return Wrapped(safe(Content(text, marks), style), width, *gutters)
 
 
 def prose(text: str, manner: Manner, gutter: str | Content = "", style: str = "") -> list[Passage]:
     """A part for each paragraph, so that a long text is converted only where it is read."""
     pieces = [text] if manner.find and "\n\n" in manner.find else _PARAGRAPH.split(text)
 
-    def lines(piece: str, width: int) -> Lines:
+    def lines(piece: str, width: int) -> LazyLines:
         return manner.wrapped(piece, width, gutter, gutter, style=style)
 
     return [Passage(partial(lines, piece), piece) for piece in pieces]
@@ -68,7 +56,9 @@ def gutters(shown: Shown, step: int | None) -> tuple[Content, Content]:
     return head + bar, safe(" " * head.cell_length) + bar
 
 
-def with_note(shown: Shown, step: int, body: Lines, manner: Manner, width: int, indent: Content) -> Lines:
+def with_note(
+    shown: Shown, step: int, body: LazyLines, manner: Manner, width: int, indent: Content
+) -> LazyLines:
     if not (note := shown.note(step)):
         return body
     ink = INKS[label].removeprefix("bold ") if (label := shown.label(step)) != 1 else MUTED
@@ -85,7 +75,7 @@ def final_check(shown: Shown) -> Content:
 def step_passages(shown: Shown, manner: Manner) -> Iterator[Passage]:
     """Text outside the step tags is shown too, with no number."""
 
-    def step_lines(step: int, width: int) -> Lines:
+    def step_lines(step: int, width: int) -> LazyLines:
         first, rest = gutters(shown, step)
         return with_note(
             shown, step, manner.wrapped(shown.steps[step], width, first, rest), manner, width, rest
@@ -104,6 +94,41 @@ def step_passages(shown: Shown, manner: Manner) -> Iterator[Passage]:
         at = start + length
     yield from between(at, None)
     if not shown.text.strip():
-        yield Passage(paragraph("It has no text.", style=MUTED))
+        yield paragraph("It has no text.", style=MUTED)
     if final := final_check(shown):
-        yield Passage(paragraph(final, " " * gutters(shown, None)[1].cell_length))
+        yield paragraph(final, " " * gutters(shown, None)[1].cell_length)
+
+
+_STYLES = {
+    "quote": "italic",
+    "place": "not bold",  # its bracket is no part of the answer that follows
+    "right": f"bold {RIGHT}",
+    "wrong": WRONG,
+    "end": f"bold {WRONG}",
+    "trouble": f"bold {FAILED}",
+    "decision": "bold",
+}
+_KEY_WORDS = re.compile(
+    r"""(?P<quote>“[^”]*”) | (?P<place>slot\ \d+\ \() | (?P<right>[^ ]{1,42}✓) | (?P<wrong>[^ ]{1,42}✗|−1\b)
+    | (?P<end>\b(?:dropped|rejected|pruned)\b) | (?P<trouble>could\ not\ be\ read|overruled|clamped)
+    | (?P<decision>accepted(?:\ uphill|\ downhill|\ on\ a\ tie)?|resampled)""",
+    re.VERBOSE,
+)
+
+
+def emphasised(sentences: str) -> Content:
+    text = clean(sentences)
+    return Content(
+        text, [Span(*found.span(), _STYLES[found.lastgroup or ""]) for found in _KEY_WORDS.finditer(text)]
+    )
+
+
+def heading(title: str, about: str = "", *, gap: bool = True) -> Passage:
+    line = safe(title, f"bold {ACCENT}") + " " + (safe(about, MUTED) + " " if about else "")
+    above = [Content()] if gap else []
+    return Passage(lambda width: [*above, line + safe("─" * (width - line.cell_length), "$border-blurred")])
+
+
+def next_of(parts: Sequence[int], current: int, direction: int) -> int:
+    """The one after the current one or before it, going round at the ends."""
+    return next((k for k in parts[::direction] if (k - current) * direction > 0), parts[::direction][0])

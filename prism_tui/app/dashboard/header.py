@@ -1,16 +1,18 @@
-"""The lines that say how far the engine has come, and how busy its server is."""
+"""The dashboard's first lines: the engine's progress, its server's load, and a fork's parent."""
 
 import math
 import shlex
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
+from typing import NamedTuple
 
 from textual.content import Content
 
 from prism_tui.analysis.clinic.failures import Rate
+from prism_tui.analysis.forks.departure import Departure, departure, parent_of
 from prism_tui.app.watch import AT_WORK
 from prism_tui.app.widgets.chart import short
-from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, WRONG, joined, one_line, percent, safe
+from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, SERIES, WRONG, joined, one_line, percent, safe
 from prism_tui.text.words import capitalised, counted, plural
 from prism_tui_storage.presence import State
 from prism_tui_storage.queries.overview import Overview, lacks_its_log
@@ -102,3 +104,32 @@ def notice(engine_status: EngineStatusRow, state: State, order: str, reader: Rea
     what = "The engine died" if state == "dead" else capitalised(engine_status.message or state)
     said = one_line(f"{what}.", WRONG if state == "dead" else FAILED)
     return said + safe(" To go on: ", MUTED) + one_line(f"prism-tui resume {shlex.quote(str(reader.path))}")
+
+
+LOOKED_AT = 100  # problems; a fork that departs nowhere would otherwise be read whole
+
+
+class Fork(NamedTuple):
+    parent: Reader | None
+    first: Departure | None
+    line: Content
+
+
+def fork(reader: Reader, run: int) -> Fork:
+    parent, first = parent_of(reader), None
+    where = "which is no longer there"
+    if parent is not None:
+        problems = range(min(reader.problem_count, LOOKED_AT))
+        first = next(filter(None, (departure(reader, parent, run, problem) for problem in problems)), None)
+        among = f" in the first {LOOKED_AT} problems" if reader.problem_count > LOOKED_AT else ""
+        where = (
+            f"first departing (D) at {first.name}, {first.sentence}" if first else f"with no departure{among}"
+        )
+    line = one_line(f"Fork of {reader.experiment.parent}", SERIES[1]) + one_line(f", {where}")
+    return Fork(parent, first, line)
+
+
+def departure_line(reader: Reader, parent: Reader, run: int, problem: int) -> Content:
+    if found := departure(reader, parent, run, problem):
+        return safe("Departs at ", SERIES[1]) + one_line(found.sentence)
+    return safe("No departure from the parent.", MUTED)
