@@ -1,10 +1,10 @@
-"""The rates that the dashboard and the report both show, from counts that add up.
+"""The rates that the dashboard and the report both show, from counts that add up; and ROC-AUC.
 
-Each takes one problem's `TallyRow`, a run's `TallyTotal`, or any sum of them from `add`. Tally t
+Most rates take one problem's `TallyRow`, a run's `TallyTotal`, or any sum of them from `add`. Tally t
 counts population t and the iteration that made it. None means unknown, and is never a zero.
 """
 
-import math
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -21,8 +21,9 @@ def add(counts: Iterable[Counts]) -> Counts:
     return Counts(**{name: sum(getattr(row, name) for row in rows) for name in Counts.__struct_fields__})
 
 
-def accuracy(answers: AnswerTotal) -> float | None:
-    return ratio(answers.correct, answers.graded)
+def accuracy(*answers: AnswerTotal) -> float | None:
+    """Of one run, or of several repeats pooled."""
+    return ratio(sum(each.correct for each in answers), sum(each.graded for each in answers))
 
 
 def pop_acc(counts: Counts) -> float | None:
@@ -48,18 +49,14 @@ def unanswered_rate(counts: Counts) -> float | None:
     return ratio(counts.unanswered, counts.particles)
 
 
-def distinct_answers(counts: Counts) -> float | None:
-    """In one population: of a total, their mean."""
-    return ratio(counts.answers, _populations(counts))
+def distinct_answers(*totals: TallyTotal) -> float | None:
+    """The mean number in a population."""
+    return ratio(sum(total.answers for total in totals), sum(total.count for total in totals))
 
 
-def founders(counts: Counts) -> float | None:
-    """Initial particles that still have descendants in one population: of a total, their mean."""
-    return ratio(counts.founders, _populations(counts))
-
-
-def _populations(counts: Counts) -> int:
-    return counts.count if isinstance(counts, TallyTotal) else 1
+def founders(total: TallyTotal) -> float | None:
+    """The mean number of initial particles that still have descendants in a population."""
+    return ratio(total.founders, total.count)
 
 
 def ess_share(counts: Counts) -> float | None:
@@ -86,7 +83,7 @@ def takeover(counts: Counts) -> float | None:
     return ratio(counts.taken_over, counts.resampled)
 
 
-class Acceptance(NamedTuple):
+class ProposalShares(NamedTuple):
     """What came of the proposals, as shares that add up to 1. The first three were accepted."""
 
     uphill: float
@@ -96,12 +93,12 @@ class Acceptance(NamedTuple):
     no_op: float
 
 
-def acceptance(counts: Counts) -> Acceptance | None:
+def acceptance(counts: Counts) -> ProposalShares | None:
     """None for a method that has no acceptance test."""
     parts = (counts.uphill, counts.tie, counts.downhill, counts.rejected, counts.no_ops)
     if counts.rewritten or not any(parts):
         return None
-    return Acceptance(*(part / sum(parts) for part in parts))
+    return ProposalShares(*(part / sum(parts) for part in parts))
 
 
 def acceptance_rate(counts: Counts) -> float | None:
@@ -138,21 +135,24 @@ def why_wrong(tallies: Sequence[Counts]) -> str:
     return "pool damage" if any(tally.right for tally in tallies) else "never found"
 
 
-class NetFlip(NamedTuple):
-    """Eq. 6, as a mean per problem: `net = to_right - to_wrong = resampling + moves`."""
-
-    net: float
-    to_right: float
-    to_wrong: float
-    resampling: float
-    moves: float
+def roc_auc(scored: Iterable[tuple[float, bool]]) -> float | None:
+    """The chance that a right trace outscores a wrong one, a tie counting a half. None unless both occur."""
+    return counted_auc((score, right, count) for (score, right), count in Counter(scored).items())
 
 
-def net_flip(iterations: Sequence[Counts]) -> NetFlip | None:
-    """From one tally for each iteration. Each is averaged over the problems that have reached it."""
-    if not (graded := [counts for counts in iterations if counts.graded_problems]):
-        return None
-    to_right = math.fsum(counts.to_right / counts.graded_problems for counts in graded)
-    to_wrong = math.fsum(counts.to_wrong / counts.graded_problems for counts in graded)
-    resampling = math.fsum(counts.resample_flip / counts.graded_problems for counts in graded)
-    return NetFlip(to_right - to_wrong, to_right, to_wrong, resampling, to_right - to_wrong - resampling)
+def counted_auc(counted: Iterable[tuple[float, bool, int]]) -> float | None:
+    """`roc_auc` of (score, right, how many)."""
+    wins, rights, wrongs, tied, last = 0.0, 0, 0, 0, None
+    for score, right, count in sorted(counted):  # at one score, the wrong ones come first
+        tied, last = tied if score == last else 0, score
+        if right:
+            wins, rights = wins + count * (wrongs - tied / 2), rights + count
+        else:
+            wrongs, tied = wrongs + count, tied + count
+    return wins / (rights * wrongs) if rights and wrongs else None
+
+
+def mean_auc(problems: Iterable[float | None]) -> float | None:
+    """The AUC within problems: the mean of those that have one, since selection compares only within one."""
+    aucs = [auc for auc in problems if auc is not None]
+    return ratio(sum(aucs), len(aucs))

@@ -1,12 +1,12 @@
-"""A run's results as arrays with one entry for each problem. NaN is unknown or unfinished."""
+"""A run's results, and the metrics that need intervals, as arrays by problem. NaN is unknown."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from prism_tui.analysis.intervals import Floats
+from prism_tui.analysis.intervals import Floats, known
 from prism_tui_storage.errors import BadInput
 from prism_tui_storage.queries import outcomes as queries
 from prism_tui_storage.reader import Reader
@@ -25,6 +25,10 @@ class Picks:
     completion_tokens: Floats
     passes: Floats
 
+    @property
+    def tokens(self) -> Floats:
+        return self.prompt_tokens + self.completion_tokens
+
 
 @dataclass(frozen=True)
 class Outcomes:
@@ -42,11 +46,30 @@ class Outcomes:
     totals: list[TallyTotal]  # of the finished problems, by iteration
 
 
+Repeats = Sequence[Outcomes]  # of one method
+
+
 def averaged(repeats: Iterable[Floats]) -> Floats:
     """Each problem's mean over the repeats that know it."""
     stacked = np.stack(list(repeats))
     counts = (~np.isnan(stacked)).sum(axis=0)
     return np.asarray(np.nansum(stacked, axis=0) / np.where(counts, counts, np.nan))
+
+
+def overall_mean(repeats: Iterable[Floats]) -> float | None:
+    """Over the repeats of each problem, and then over the problems."""
+    values = known(averaged(repeats))
+    return float(values.mean()) if len(values) else None
+
+
+def correct(repeats: Repeats, aggregator: str) -> Floats:
+    """For each problem, the share of repeats that got it right."""
+    return averaged(run.picks[aggregator].correct for run in repeats)
+
+
+def any_right(repeats: Repeats) -> Floats:
+    """The oracle: for each problem, the share of repeats whose last population holds a right answer."""
+    return averaged(np.sign(run.last_right) for run in repeats)
 
 
 def load_outcomes(reader: Reader, places: Places, count: int, step: Step = lambda: None) -> list[Outcomes]:

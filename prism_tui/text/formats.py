@@ -96,7 +96,8 @@ def latex_text(text: str) -> str:
         for sign, after in zip(parts[1::2], parts[2::2], strict=True)
     )
     written = "".join(_LATEX.unicode_to_latex(part) + next(signs, "") for part in parts[::2])
-    return "{}" * written.startswith(("[", "*")) + written  # else the row before would take it as an option
+    optional = written.startswith(("[", "*"))  # the row before would take it as its option
+    return "{}" + written if optional else written
 
 
 def as_latex(table: Table) -> str:

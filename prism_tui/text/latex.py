@@ -66,7 +66,7 @@ def _converted(found: re.Match[str]) -> str:
         found.string[found.end() : found.end() + 1],
     )
     touches = bool(before) if found.lastgroup in _DISPLAYED else before.isalnum()
-    return " " * touches + formula + " " * after.isalnum()
+    return (" " if touches else "") + formula + (" " if after.isalnum() else "")
 
 
 @lru_cache(maxsize=4096)
@@ -113,7 +113,7 @@ def _script(sign: str, small: dict[str, str]) -> Callable[[str], str]:
         tight = text.replace(" ", "")
         if set(tight) <= small.keys():
             return "".join(map(small.__getitem__, tight))
-        return sign + _grouped(text) + _END * (sign == "^")
+        return sign + _grouped(text) + (_END if sign == "^" else "")
 
     return script
 

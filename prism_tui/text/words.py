@@ -40,7 +40,7 @@ def listed(items: Iterable[object]) -> str:
 
 
 def _joined(names: list[str], more: int) -> str:
-    names = names + [f"{more} more"] * bool(more)
+    names = [*names, f"{more} more"] if more else names
     return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
 
 
@@ -55,7 +55,8 @@ def numbered(noun: str, numbers: Iterable[int]) -> str:
 
 
 def run_name(run: RunRow) -> str:
-    return run.name + f" #{run.repeat + 1}" * (run.repeat > 0 or run.config.get("repeats", 1) != 1)
+    repeated = run.repeat > 0 or run.config.get("repeats", 1) != 1
+    return f"{run.name} #{run.repeat + 1}" if repeated else run.name
 
 
 def capitalised(text: str) -> str:

@@ -1,6 +1,10 @@
 from pytest import approx
 
 from prism_tui.analysis import metrics
+from prism_tui.analysis.report.build import build_report
+from prism_tui.samples import samples_folder
+from prism_tui_storage.queries.overview import overview
+from prism_tui_storage.reader import Reader
 from prism_tui_storage.records import Counts, TallyTotal
 
 
@@ -8,7 +12,6 @@ def test_nothing_counted_is_unknown_and_not_zero():
     rates = (metrics.pop_acc, metrics.oracle, metrics.mean_score, metrics.ess_share, metrics.failure_rate)
     rates += (metrics.resampling_rate, metrics.dominance, metrics.acceptance, metrics.downhill_acceptance)
     assert {rate(Counts(particles=10)) for rate in rates} == {None}
-    assert metrics.net_flip([Counts(particles=10)]) is None
 
 
 def test_proposals_split_five_ways_and_no_ops_are_not_tested():
@@ -24,7 +27,9 @@ def test_a_total_gives_means_per_population():
     assert (metrics.mean_score(total), metrics.failure_rate(total)) == (0.25, 0.05)
 
 
-def test_net_flip_averages_each_iteration_over_the_problems_that_reached_it():
-    first = Counts(graded_problems=4, to_right=8, to_wrong=2, resample_flip=4)
-    second = Counts(graded_problems=2, to_right=1, to_wrong=2)
-    assert metrics.net_flip([first, second]) == (1.0, 2.5, 1.5, 1.0, 0.0)
+def test_the_dashboards_running_totals_give_the_reports_figures():
+    reader = Reader(samples_folder() / "demo.db")
+    (summary, *_), shown = build_report([reader]).datasets[0].methods, overview(reader, reader.runs[0])
+    assert [each.mean for each in summary.pop_acc] == approx([*map(metrics.pop_acc, shown.tallies)])
+    assert summary.oracle.mean == approx(metrics.oracle(shown.tallies[-1]))
+    assert summary.results[0].accuracy.mean == approx(metrics.accuracy(shown.answers[0]))

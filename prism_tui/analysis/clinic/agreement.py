@@ -4,8 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from prism_tui.analysis.auc import roc_auc
-from prism_tui.analysis.metrics import ratio
+from prism_tui.analysis.metrics import ratio, roc_auc
 from prism_tui_storage.queries.clinic import Compared
 from prism_tui_storage.reader import Reader, slices
 from prism_tui_storage.records import ProblemRow

@@ -138,8 +138,9 @@ class Failures:
             if first.calls >= WARN_AFTER and 2 * first.failed > first.calls:
                 kind = next(iter(first.kinds))
                 mended = f"; {again.calls - again.failed:,} were repaired" if again.calls else ""
-                return "Over all runs, " * (len(self._runs) > 1) + (
-                    f"{first.failed:,} of {first.calls:,} {role} replies failed, "
+                scope = "Over all runs, " if len(self._runs) > 1 else ""
+                return (
+                    f"{scope}{first.failed:,} of {first.calls:,} {role} replies failed, "
                     f"most often as {kind}{mended}. {self.remedy(role, kind)}"
                 )
         return None

@@ -1,15 +1,13 @@
 """The clinic's results in words, for its screens and its commands alike."""
 
 from prism_tui.analysis.clinic.agreement import Agreement
-from prism_tui.analysis.clinic.cost import Cost
 from prism_tui.analysis.clinic.failures import Failures
 from prism_tui.analysis.clinic.incidents import Fate, Incident
-from prism_tui.analysis.clinic.quality import CONFIDENT, DISMISSED, Quality
+from prism_tui.analysis.clinic.surveys import CONFIDENT, DISMISSED, Cost, Quality
 from prism_tui.text.table import number, share
 from prism_tui.text.words import counted
 
 LABELS = {1: "+1", 0: "0", -1: "-1"}  # in ASCII, as the replies beside them spell it
-GRADES = {True: "right", False: "wrong", None: "ungraded"}
 _ENOUGH = 20  # right and wrong traces: with so many of each, chance still gives an AUC from 0.32 to 0.68
 _FATES = {
     "kept": "it is in the last population",
@@ -23,15 +21,19 @@ def of_failures(failures: Failures) -> str:
     every, again = failures.verifier(), failures.verifier(attempt=1)
     if not every.calls:
         return "No model was asked to verify."
-    repairs = f" {again.calls - again.failed:,} of {counted(again.calls, 'repair')} worked."
+    repairs = (
+        f" {again.calls - again.failed:,} of {counted(again.calls, 'repair')} worked." if again.calls else ""
+    )
     replies = counted(every.calls, "verifier reply", "verifier replies")
-    return f"{every.failed:,} of {replies} failed ({share(every.share)}).{repairs * bool(again.calls)}"
+    return f"{every.failed:,} of {replies} failed ({share(every.share)}).{repairs}"
 
 
 def of_fate(incident: Incident, fate: Fate) -> str:
-    grade = GRADES[incident.trace.correct if incident.trace else None]
+    grade = {True: "right", False: "wrong", None: "ungraded"}[
+        incident.trace.correct if incident.trace else None
+    ]
     scored = "scored 0 for this" if fate.unscored else f"scored {fate.score:.2f}"
-    fatal = " It was the problem's last right answer." * fate.last_right
+    fatal = " It was the problem's last right answer." if fate.last_right else ""
     return f"This {grade} trace {scored}, and {_FATES[fate.how].format(fate.iteration)}.{fatal}"
 
 
@@ -45,7 +47,7 @@ def of_cost(cost: Cost) -> list[str]:
     ]
     if cost.rejected:
         lines[0] += f" Another {cost.rejected:,} never entered it, being rejected as proposals."
-    rejected = f" and {cost.right_rejected:,} never entered" * bool(cost.right_rejected)
+    rejected = f" and {cost.right_rejected:,} never entered" if cost.right_rejected else ""
     if not cost.graded:
         return [*lines, "Without gold answers, it is unknown which were right."]
     return [
@@ -59,12 +61,13 @@ def of_quality(quality: Quality) -> list[str]:
     if not (traces := quality.counts.total()):
         return ["No trace has both a score and a gold answer to check it against."]
     few = min(quality.right, traces - quality.right) < _ENOUGH
+    caution = " These are too few traces to go by." if few else ""
     mixed = counted(len(quality.aucs), "problem")
     return [
         f"{counted(traces, 'scored trace')}, {quality.right:,} right. "
         "Failed and answerless ones are left out.",
         f"ROC-AUC {number(quality.pooled_auc)} pooled, {number(quality.within_auc)} within {mixed}; "
-        "0.50 is chance." + " These are too few traces to go by." * few,
+        f"0.50 is chance.{caution}",
         f"Scores miss the share of right traces by {number(quality.calibration_error)} on average.",
         f"Wrong at {CONFIDENT} or more: {len(quality.worst(right=False)):,}. "
         f"Right at {DISMISSED} or less: {len(quality.worst(right=True)):,}.",
@@ -73,14 +76,13 @@ def of_quality(quality: Quality) -> list[str]:
 
 def of_agreement(found: Agreement) -> list[str]:
     sound = found.solutions - found.flawed
+    outcomes = ", ".join(f"{count:,} {name}" for name, count in found.outcomes.items())
     flawed = counted(found.flawed, "flawed solution")
     lines = [
         f"First wrong step found in {share(found.error_accuracy)} of {flawed}.",
         f"No step blamed in {share(found.sound_accuracy)} of {counted(sound, 'sound one')}.",
         f"F1 {share(found.f1)}, accuracy {share(found.accuracy)}, ROC-AUC of the score {number(found.auc)}.",
-        "Outcomes: "
-        + (", ".join(f"{count:,} {name}" for name, count in found.outcomes.items()) or "none yet")
-        + ".",
+        f"Outcomes: {outcomes or 'none yet'}.",
     ]
     return lines + [
         f"Label {LABELS[label]} ({counted(each.steps, 'step')}): precision {share(each.precision)}, "

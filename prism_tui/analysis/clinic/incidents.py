@@ -56,12 +56,8 @@ def members(reader: Reader, run: int, group: Group, start: int, stop: int) -> li
 
 def locate(reader: Reader, groups: Sequence[Group], call: int) -> tuple[int, int] | None:
     """The first group that holds a call, and its place among that group's members."""
-    rows = [
-        row
-        for each in reader.rows(r.CallRow, id=call)
-        for row in reader.rows(r.ReadingRow, problem=each.problem, call=call)
-    ]
-    for row in rows:
+    problems = [each.problem for each in reader.rows(r.CallRow, id=call)]
+    for row in reader.rows(r.ReadingRow, problem=problems[0], call=call) if problems else ():
         for index, group in enumerate(groups):
             if group.role == row.role and group.name in ([row.kind] if row.kind else row.remarks.split(",")):
                 before = sum(count for remarks, count in group.parts if remarks < row.remarks)
@@ -97,14 +93,9 @@ def load_fate(incident: Incident, history: Callable[[int, int], History]) -> Fat
     return fate(history(incident.use.run, incident.use.problem), incident.attempts[-1].row.call)
 
 
-def reply_of(call: StoredCall) -> Reply:
-    return Reply(call.reply or "", call.reasoning or "", call.row.finish_reason or "stop")
-
-
 def _attempt(row: r.ReadingRow, call: StoredCall, steps: Sequence[str]) -> Attempt:
-    reading = (
-        read_reply(reply_of(call), steps or row.steps) if row.role == "verifier" and row.steps > 0 else None
-    )
+    reply = Reply(call.reply or "", call.reasoning or "", call.row.finish_reason or "stop")
+    reading = read_reply(reply, steps or row.steps) if row.role == "verifier" and row.steps > 0 else None
     return Attempt(row, call, reading if reading and reading.kind == row.kind else None)
 
 
@@ -118,13 +109,8 @@ def fate(history: History, call: int) -> Fate | None:
     if holders:
         last = max(holders, key=lambda particle: (particle.iteration, -particle.slot))
         cell = Lineage(history).cell(last.iteration, last.slot)
-        how = (
-            "kept"
-            if last.iteration >= max(history.tallies, default=0)
-            else "dropped"
-            if cell.dropped
-            else "replaced"
-        )
+        gone = "dropped" if cell.dropped else "replaced"
+        how = "kept" if last.iteration >= max(history.tallies, default=0) else gone
         place, check = (last.iteration, last.slot), checks[last.verification or 0]
     elif proposals:
         move = max(proposals, key=lambda move: move.iteration)

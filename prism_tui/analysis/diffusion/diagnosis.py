@@ -7,8 +7,7 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 
-from prism_tui.analysis.diffusion.curves import Point, Samples, points
-from prism_tui.analysis.diffusion.pools import Pool, is_independent, pools
+from prism_tui.analysis.diffusion.pools import Point, Pool, Samples, is_independent, points, pools
 from prism_tui.analysis.diffusion.signal import Band, Cut, auc_by_mask_ratio, cut_risks
 from prism_tui.analysis.outcomes import Outcomes, load_outcomes
 from prism_tui_engine.diffusion.calls import read_ratings

@@ -1,4 +1,4 @@
-"""Each method's last pool: what it cost, what pruning took from it, and what the final choice missed."""
+"""Each method's last pool: its accuracy for its passes, and what pruning and the final choice lost."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -7,13 +7,13 @@ import numpy as np
 from msgspec import Struct
 
 from prism_tui.analysis import metrics
-from prism_tui.analysis.intervals import Difference, Estimate, Floats, known, paired, proportion
-from prism_tui.analysis.outcomes import Outcomes, averaged
+from prism_tui.analysis.intervals import Difference, Estimate, Floats, paired, proportion
+from prism_tui.analysis.outcomes import Repeats, any_right, averaged, correct, overall_mean
+from prism_tui_engine.core import votes
+from prism_tui_engine.diffusion.samples import Sample
 from prism_tui_engine.diffusion.states import PROBE, rollout_step
 from prism_tui_storage.reader import Reader
 from prism_tui_storage.records import CallRow, RunRow, UseRow
-
-Repeats = Sequence[Outcomes]
 
 _SAMPLER = (
     "model", "max_tokens", "denoising_steps", "temperature", "top_p", "unmasking", "order_temperature",
@@ -50,39 +50,26 @@ def is_independent(run: RunRow) -> bool:
 
 def _pool(repeats: Repeats, reference: Repeats | None, seconds: Mapping[tuple[int, int], float]) -> Pool:
     run, count = repeats[0].run, len(repeats)
-    right, oracle = _right(repeats), _oracle(repeats)
-    lasts = [each.totals[-1] for each in repeats if each.totals]
+    right, oracle = correct(repeats, run.aggregators[0]), any_right(repeats)
+
     done = [(each.run.run, int(problem)) for each in repeats for problem in np.flatnonzero(each.finished)]
-    pruned = run.traits.stepwise
+
     return Pool(
         name=run.name,
         aggregator=run.aggregators[0],
         width=run.config["particles"],
-        passes=mean_passes(repeats, run.aggregators[0]),
+        passes=overall_mean(each.picks[run.aggregators[0]].passes for each in repeats),
         seconds=metrics.ratio(sum(seconds.get(place, 0.0) for place in done), len(done)),
         accuracy=proportion(right, count),
         oracle=proportion(oracle, count),
-        distinct_answers=metrics.ratio(
-            sum(last.answers for last in lasts), sum(last.count for last in lasts)
-        ),
+        distinct_answers=metrics.distinct_answers(*(each.totals[-1] for each in repeats if each.totals)),
         selection_error=proportion(oracle - right, count),
         against=reference[0].run.name if reference else None,
-        pool_damage=paired(_oracle(reference), oracle, count) if reference and pruned else None,
-        lead=paired(right, _right(reference), count) if reference else None,
+        pool_damage=paired(any_right(reference), oracle, count)
+        if reference and run.traits.stepwise
+        else None,
+        lead=paired(right, correct(reference, reference[0].run.aggregators[0]), count) if reference else None,
     )
-
-
-def mean_passes(repeats: Repeats, aggregator: str) -> float | None:
-    passes = known(averaged(each.picks[aggregator].passes for each in repeats))
-    return metrics.ratio(float(passes.sum()), len(passes))
-
-
-def _right(repeats: Repeats) -> Floats:
-    return averaged(each.picks[each.run.aggregators[0]].correct for each in repeats)
-
-
-def _oracle(repeats: Repeats) -> Floats:
-    return averaged(np.minimum(each.last_right, 1) for each in repeats)
 
 
 def _reference(repeats: Repeats, methods: Mapping[str, Repeats]) -> Repeats | None:
@@ -107,3 +94,41 @@ def _seconds(reader: Reader) -> dict[tuple[int, int], float]:
         if use.purpose != PROBE and rollout_step(use.purpose) is None:
             seconds[use.run, use.problem] += took.get(use.call, 0.0)
     return seconds
+
+
+Samples = Mapping[int, Sequence[Sample]]  # by problem
+
+
+class Point(Struct, frozen=True):
+    name: str
+    aggregator: str
+    width: int
+    passes: float
+    accuracy: Estimate
+
+
+def points(repeats: Repeats, samples: Sequence[Samples]) -> list[Point]:
+    """Accuracy against passes. Each repeat's independent `samples` also give every narrower width."""
+    run, problems = repeats[0].run, len(repeats[0].finished)
+    width, found = run.config["particles"], []
+    for aggregator in run.aggregators:
+        if (passes := overall_mean(each.picks[aggregator].passes for each in repeats)) is None:
+            continue
+        recount = samples and aggregator in votes.RULES
+        narrower = [2**k for k in range((width - 1).bit_length())] if recount else []
+        rights = {n: averaged(_first(each, n, aggregator, problems) for each in samples) for n in narrower}
+        rights[width] = correct(repeats, aggregator)
+        for n, right in rights.items():
+            if accuracy := proportion(right, len(repeats)):
+                found.append(Point(run.name, aggregator, n, passes * n / width, accuracy))
+    return found
+
+
+def _first(samples: Samples, count: int, rule: str, problems: int) -> Floats:
+    right = np.full(problems, np.nan)
+    for problem, pool in samples.items():
+        groups = [sample.particle.group for sample in pool[:count]]
+        scores = [0.0 if rule == "majority" else sample.score or 0.0 for sample in pool[:count]]
+        ranked = votes.ranking(groups, scores, votes.RULES[rule])
+        right[problem] = bool(ranked) and pool[ranked[0].best_slot].correct
+    return right

@@ -7,7 +7,7 @@ from statistics import fmean
 
 from msgspec import Struct
 
-from prism_tui.analysis.auc import roc_auc, within_auc
+from prism_tui.analysis.metrics import mean_auc, roc_auc
 from prism_tui_engine.diffusion.samples import Rated
 from prism_tui_engine.diffusion.schedule import best_slots
 
@@ -44,7 +44,8 @@ def _band(snapshots: Sequence[Rated]) -> Band:
     for snapshot in snapshots:
         pools[snapshot.pool].append((snapshot.logit, snapshot.correct))
     pooled = roc_auc(pair for pool in pools.values() for pair in pool)
-    return Band(fmean(s.mask_ratio for s in snapshots), len(snapshots), pooled, within_auc(pools.values())[0])
+    within = mean_auc(map(roc_auc, pools.values()))
+    return Band(fmean(s.mask_ratio for s in snapshots), len(snapshots), pooled, within)
 
 
 def cut_risks(stage: Iterable[Sequence[Rated]], keeps: Iterable[int]) -> list[Cut]:
@@ -53,14 +54,8 @@ def cut_risks(stage: Iterable[Sequence[Rated]], keeps: Iterable[int]) -> list[Cu
         return []
     ratio = fmean(snapshot.mask_ratio for pool in pools for snapshot in pool)
     return [
-        Cut(
-            ratio,
-            keep,
-            len(pools),
-            fmean(_lost(p, keep) for p in pools),
-            fmean(_blind(p, keep) for p in pools),
-        )
-        for keep in keeps
+        Cut(ratio, k, len(pools), fmean(_lost(p, k) for p in pools), fmean(_blind(p, k) for p in pools))
+        for k in keeps
     ]
 
 

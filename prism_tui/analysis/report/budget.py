@@ -11,9 +11,8 @@ from numpy.typing import NDArray
 
 from prism_tui.analysis import intervals
 from prism_tui.analysis.intervals import Difference, Estimate, Floats
-from prism_tui.analysis.outcomes import Outcomes, Step, averaged
+from prism_tui.analysis.outcomes import Outcomes, Step, averaged, correct
 from prism_tui.analysis.report.grouping import ProblemSet
-from prism_tui.analysis.report.summary import correct, tokens
 from prism_tui_storage.queries import outcomes as queries
 
 DRAWS = 40_000  # votes simulated over all problems, which puts the standard error under 0.25 points
@@ -110,10 +109,8 @@ def _sampler(run: Outcomes) -> str | None:
     config = run.run.config
     if config.get("creation") != "sample" or np.isnan(run.size[0]).all() or not config.get("temperature"):
         return None
-    model, prompt = (
-        config.get("generator_model") or config.get("model"),
-        run.reader.experiment.templates.get("solve"),
-    )
+    model = config.get("generator_model") or config.get("model")
+    prompt = run.reader.experiment.templates.get("solve")
     return repr((model, prompt, [config.get(name) for name in _SAMPLING]))
 
 
@@ -134,11 +131,8 @@ def matched_votes(problems: ProblemSet, step: Step = lambda: None) -> list[Match
         for aggregator in repeats[0].picks:
             if aggregator == "majority" and len(repeats[0].right) == 1:
                 continue
-            own, spent = (
-                correct(repeats, aggregator),
-                averaged(tokens(run.picks[aggregator]) for run in repeats),
-            )
-            if match := _matched(name, aggregator, own, spent, pool):
+            spent = averaged(run.picks[aggregator].tokens for run in repeats)
+            if match := _matched(name, aggregator, correct(repeats, aggregator), spent, pool):
                 matches.append(match)
             step()
     return matches

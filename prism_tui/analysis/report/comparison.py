@@ -1,20 +1,23 @@
 """Methods set against one another: paired differences, and the frontier of compute and accuracy."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
 from prism_tui.analysis import intervals
 from prism_tui.analysis.intervals import Difference
-from prism_tui.analysis.report.grouping import ProblemSet
-from prism_tui.analysis.report.summary import Summary, correct
+from prism_tui.analysis.outcomes import correct
+from prism_tui.analysis.report.grouping import ProblemSet, problem_sets
+from prism_tui.analysis.report.summary import Result, Summary, summarize
 from prism_tui.text.words import counted
+from prism_tui_storage.queries.disagreements import Disagreement, disagreements
+from prism_tui_storage.reader import Reader
 
 Entry = tuple[str, str]  # a method's label, and one of its aggregators
 Unit = Literal["tokens", "passes"]
 
-_USUAL_REFERENCES = (("prism", "prm-vote"), ("rerank", "best-score"))
+_DEFAULT_AGAINST = (("prism", "prm-vote"), ("rerank", "best-score"))  # as --against would name them
 
 
 class Comparison(Struct, frozen=True):
@@ -47,7 +50,7 @@ def reference(problems: ProblemSet, name: str | None = None) -> Entry | None:
     """With no name, the usual one if it is there, and else the first."""
     found = entries(problems)
     if name is None:
-        usual = [(m, by) for m, by in found if (problems.methods[m][0].run.method, by) in _USUAL_REFERENCES]
+        usual = [(m, by) for m, by in found if (problems.methods[m][0].run.method, by) in _DEFAULT_AGAINST]
         return next(iter(usual or found), None)
     return next((entry for entry in found if name in (entry[0], ":".join(entry))), None)
 
@@ -82,9 +85,8 @@ def frontier(summaries: Sequence[Summary]) -> list[Point]:
         for result in summary.results:
             if result.accuracy and (compute := result.passes or result.tokens):
                 unit: Unit = "passes" if result.passes else "tokens"
-                points.append(
-                    (summary.name, result.aggregator, unit, compute, round(result.accuracy.mean, 12))
-                )
+                accuracy = round(result.accuracy.mean, 12)
+                points.append((summary.name, result.aggregator, unit, compute, accuracy))
 
     def beaten(unit: Unit, compute: float, accuracy: float) -> bool:
         return any(
@@ -93,3 +95,35 @@ def frontier(summaries: Sequence[Summary]) -> list[Point]:
         )
 
     return [Point(*point, not beaten(*point[2:])) for point in sorted(points, key=lambda point: point[2:4])]
+
+
+class Row(NamedTuple):
+    summary: Summary
+    result: Result
+    versus: Comparison | None  # the first, less this one
+
+    @property
+    def entry(self) -> Entry:
+        return self.summary.name, self.result.aggregator
+
+
+class Scoreboard(NamedTuple):
+    first: Entry | None
+    rows: list[Row]
+    points: list[Point]
+
+
+def scoreboard(reader: Reader, first: Entry | None) -> Scoreboard:
+    (problems,) = problem_sets([reader])
+    summaries = [summarize(name, repeats) for name, repeats in problems.methods.items()]
+    first = first or reference(problems)
+    versus = {each.second: each for each in comparisons(problems, first)} if first else {}
+    rows = [Row(s, r, versus.get((s.name, r.aggregator))) for s in summaries for r in s.results]
+    return Scoreboard(first, rows, frontier(summaries))
+
+
+def disagreements_between(reader: Reader, *entries: Entry) -> list[Disagreement]:
+    """Repeats are paired in order, since those of one number began with the same population."""
+    sides = [[(run.run, by) for run in reader.runs if run.name == name] for name, by in entries]
+    found = (each for pair in zip(*sides, strict=False) for each in disagreements(reader, *pair))
+    return sorted(found, key=lambda each: (each.problem, each.runs))

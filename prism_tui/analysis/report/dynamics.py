@@ -148,7 +148,7 @@ def _acceptance(dataset: Dataset) -> Table:
     def ranged(rate: Ranged | None, repeats: int) -> str:
         if rate is None:
             return UNKNOWN
-        return f"{rate.value:.3f}" + f" ({rate.low:.3f}–{rate.high:.3f})" * (repeats > 1)
+        return f"{rate.value:.3f} ({rate.low:.3f}–{rate.high:.3f})" if repeats > 1 else f"{rate.value:.3f}"
 
     rows = [
         [
@@ -159,9 +159,8 @@ def _acceptance(dataset: Dataset) -> Table:
         if (a := m.acceptance)
     ]
     header = ["Method", "P(accept | r<1)", "Score if accepted", "Score if rejected"]
-    notes = ["Parentheses hold the lowest and the highest repeat."] * any(
-        m.repeats > 1 for m in dataset.methods
-    )
+    repeated = any(method.repeats > 1 for method in dataset.methods)
+    notes = ["Parentheses hold the lowest and the highest repeat."] if repeated else []
     return Table("acceptance", "Acceptance (Table 3)", header, rows, notes)
 
 

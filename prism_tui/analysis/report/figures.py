@@ -54,7 +54,7 @@ def save_figures(report: Report, folder: Path) -> Iterator[Path]:
                 draw(axes := figure.add_subplot(), dataset)
                 if not axes.has_data():
                     continue
-                stem = name + f"-{k}" * (len(report.datasets) > 1)
+                stem = f"{name}-{k}" if len(report.datasets) > 1 else name
                 figure.savefig(folder / f"{stem}.pdf", metadata={"CreationDate": None})
                 figure.savefig(folder / f"{stem}.png")
             yield folder / f"{stem}.png"

@@ -9,13 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from prism_tui.analysis.outcomes import Outcomes, Step, load_outcomes
+from prism_tui.analysis.outcomes import Outcomes, Repeats, Step, load_outcomes
 from prism_tui_engine.problems.populations import UNKNOWN_QUESTION
 from prism_tui_engine.settings.parse import BUILT_IN
 from prism_tui_storage.queries.outcomes import questions
 from prism_tui_storage.reader import Reader
 
-Repeats = Sequence[Outcomes]
 Golds = dict[tuple[Hashable, int], str]  # by a problem's key and the hash of its whole text
 
 _NOT_THE_METHOD = ("method", "aggregator", "seed", "repeats")

@@ -1,15 +1,14 @@
 """Everything that is said of one method. Repeats are averaged within each problem first."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 import numpy as np
 from msgspec import Struct
 
 from prism_tui.analysis import intervals, metrics
 from prism_tui.analysis.intervals import Estimate, Floats
-from prism_tui.analysis.outcomes import Outcomes, Picks, averaged
-from prism_tui.analysis.report.grouping import Repeats
+from prism_tui.analysis.outcomes import Outcomes, Picks, Repeats, any_right, averaged, correct, overall_mean
 from prism_tui.text.words import counted
 from prism_tui_storage.records import Counts, ReadingTotal, Traits
 
@@ -115,7 +114,7 @@ class Summary(Struct, frozen=True):
         """Such as `12 × 3`, or `12 (30 results)` if some repeat lacks some of the problems."""
         if self.finished != self.problems * self.repeats:
             return f"{self.problems:,} ({counted(self.finished, 'result')})"
-        return f"{self.problems:,}" + f" × {self.repeats}" * (self.repeats > 1)
+        return f"{self.problems:,} × {self.repeats}" if self.repeats > 1 else f"{self.problems:,}"
 
 
 def summarize(name: str, repeats: Repeats, prices: Prices | None = None) -> Summary:
@@ -133,7 +132,7 @@ def summarize(name: str, repeats: Repeats, prices: Prices | None = None) -> Summ
         unfinished=sum(len(run.places) - int(run.finished.sum()) for run in repeats),
         particles=int(sizes.max()) if len(sizes) else None,
         results=[_result(repeats, aggregator, prices, problems) for aggregator in repeats[0].picks],
-        oracle=_share(repeats, lambda run: np.sign(run.last_right)),
+        oracle=intervals.proportion(any_right(repeats), len(repeats)),
         pop_acc=[_pop_acc([run for run in repeats if t < len(run.right)], t) for t in range(depth)],
         net_flip=_flips(repeats, resamples=any(total.weighed for total in totals)),
         by_initial=_by_initial(repeats),
@@ -152,70 +151,54 @@ def _short_replies(repeats: Repeats) -> int:
     return sum(total.count for reader in readers for total in reader.rows(ReadingTotal, kind="too-few"))
 
 
-def correct(repeats: Repeats, aggregator: str) -> Floats:
-    """For each problem, the share of repeats that got it right."""
-    return averaged(run.picks[aggregator].correct for run in repeats)
-
-
-def tokens(picks: Picks) -> Floats:
-    return picks.prompt_tokens + picks.completion_tokens
-
-
-def _share(repeats: Repeats, of: Callable[[Outcomes], Floats], trials: float = 1) -> Estimate | None:
-    return intervals.proportion(averaged(map(of, repeats)), trials * len(repeats))
-
-
-def _mean(repeats: Iterable[Floats]) -> float | None:
-    values = intervals.known(averaged(repeats))
-    return float(values.mean()) if len(values) else None
-
-
 def _result(repeats: Repeats, aggregator: str, prices: Prices | None, problems: int) -> Result:
     picks = [run.picks[aggregator] for run in repeats]
     return Result(
         aggregator=aggregator,
         accuracy=intervals.proportion(correct(repeats, aggregator), len(repeats)),
-        prompt_tokens=_mean(each.prompt_tokens for each in picks),
-        completion_tokens=_mean(each.completion_tokens for each in picks),
-        tokens=_mean(map(tokens, picks)),
-        passes=_mean(each.passes for each in picks),
+        prompt_tokens=overall_mean(each.prompt_tokens for each in picks),
+        completion_tokens=overall_mean(each.completion_tokens for each in picks),
+        tokens=overall_mean(each.tokens for each in picks),
+        passes=overall_mean(each.passes for each in picks),
         cost=_cost(picks, prices, problems) if prices else None,
         loss=_loss(repeats, aggregator),
     )
 
 
 def _cost(picks: list[Picks], prices: Prices, problems: int) -> float | None:
-    each = _mean(p.prompt_tokens * prices.prompt + p.completion_tokens * prices.completion for p in picks)
+    costs = (p.prompt_tokens * prices.prompt + p.completion_tokens * prices.completion for p in picks)
+    each = overall_mean(costs)
     return None if each is None else each * problems / 1e6
 
 
 def _loss(repeats: Repeats, aggregator: str) -> Loss | None:
     def wrong_where(condition: Callable[[Outcomes], Floats]) -> float | None:
-        return _mean((1 - run.picks[aggregator].correct) * condition(run) for run in repeats)
+        return overall_mean((1 - run.picks[aggregator].correct) * condition(run) for run in repeats)
 
     selection = wrong_where(lambda run: np.sign(run.last_right))
     damage = wrong_where(lambda run: (run.right > 0).any(axis=0) - np.sign(run.last_right))
     never = wrong_where(lambda run: np.where(np.isnan(run.last_right), np.nan, ~(run.right > 0).any(axis=0)))
     if selection is None or never is None:
         return None
-    traceable = _mean(run.to_right for run in repeats) is not None
+    traceable = overall_mean(run.to_right for run in repeats) is not None
     return Loss(never, damage if traceable else None, selection)
 
 
 def _pop_acc(repeats: Repeats, t: int) -> Estimate | None:
     """Eq. 5."""
     particles = intervals.known([run.size[t] for run in repeats]).max(initial=1)
-    return _share(repeats, lambda run: run.right[t] / run.size[t], particles)
+    return intervals.proportion(averaged(r.right[t] / r.size[t] for r in repeats), particles * len(repeats))
 
 
 def _flips(repeats: Repeats, *, resamples: bool) -> Flips | None:
     """Eq. 6."""
     net = intervals.mean(averaged(run.to_right - run.to_wrong for run in repeats))
-    to_right, by_resampling = _mean(r.to_right for r in repeats), _mean(r.resample_flip for r in repeats)
+    to_right = overall_mean(run.to_right for run in repeats)
+    by_resampling = overall_mean(run.resample_flip for run in repeats)
     if net is None or to_right is None or by_resampling is None:
         return None
     parts = (by_resampling, net.mean - by_resampling) if resamples else (None, None)
-    return Flips(net, to_right, _mean(run.to_wrong for run in repeats) or 0.0, *parts)
+    return Flips(net, to_right, overall_mean(run.to_wrong for run in repeats) or 0.0, *parts)
 
 
 def _by_initial(repeats: Repeats) -> list[Bin]:

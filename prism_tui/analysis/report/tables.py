@@ -67,7 +67,8 @@ def _overview(report: Report) -> Table:
         cost = number(sum(costs) if len(costs) == len(found) else None, _dollars(report.datasets))
         rows.append([*entry, *(interval(result.accuracy if result else None) for result in results), cost])
     header = ["Method", "Aggregator", *(dataset.name for dataset in report.datasets), "Cost ($)"]
-    notes = [_INTERVALS] + [_priced(report.prices)] * any(r.tokens for each in found for r in each.values())
+    priced = any(result.tokens for each in found for result in each.values())
+    notes = [_INTERVALS, _priced(report.prices)] if priced else [_INTERVALS]
     if any(method.unfinished for dataset in report.datasets for method in dataset.methods):
         notes.append("Some problems are unfinished and left out; each data set's own table counts them.")
     return pruned(Table("overview", "Accuracy (%) on each data set (Table 1)", header, rows, notes, labels=2))

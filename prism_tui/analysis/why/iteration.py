@@ -69,9 +69,8 @@ def resample_decision(case: ProblemView, t: int) -> str:
 
 def _flat(case: ProblemView, t: int) -> str:
     row = case.history.resamples.get(t)
-    return " Every score was 0, so the weights were equal and ESS only looks perfect." * bool(
-        row and row.flat
-    )
+    said = " Every score was 0, so the weights were equal and ESS only looks perfect."
+    return said if row and row.flat else ""
 
 
 def _copies(case: ProblemView, t: int) -> str:
@@ -123,4 +122,4 @@ def _result(case: ProblemView, t: int) -> str:
     if tally.unanswered:
         parts.append(f"{tally.unanswered} unanswered")
     descent = f" They descend from {tally.founders} of the first {case.lineage.sizes[0]}."
-    return f"{capitalised(listed(parts))}.{descent * bool(t and tally.founders)}"
+    return f"{capitalised(listed(parts))}.{descent if t and tally.founders else ''}"

@@ -63,7 +63,7 @@ def _lost(case: ProblemView, loss: Loss) -> Outcome:
         )
     if later := [c for c in rejected_right(case.history) if c.iteration >= loss.iteration]:
         count = counted(len(later), "right proposal was", "right proposals were")
-        place = f"{'the first ' * (len(later) > 1)}at t{later[0].iteration}, slot {later[0].slot}"
+        place = f"{'the first ' if len(later) > 1 else ''}at t{later[0].iteration}, slot {later[0].slot}"
         text += f" Afterwards {count} rejected, {place}."
     return Outcome("lost", f"The last right answer was lost at t{loss.iteration}.", text, spot)
 
@@ -140,12 +140,11 @@ def _decline(case: ProblemView) -> str:
     fall += f", as {words.listed(f'{len(cells)} {end}' for end, cells in ends.items() if cells)}"
     if gained := history.tallies[last].right - peak.right + len(replaced) + len(dropped):
         fall += f" while copies and moves added {gained}"
-    failed = sum(
-        cell.held is not None and cell.held.verification in history.failures for cell in (*replaced, *dropped)
-    )
-    return f"{fall}." + f" Of those lost, {failed} had scored 0 for an unreadable verification." * bool(
-        failed
-    )
+    if failed := sum(
+        c.held is not None and c.held.verification in history.failures for c in replaced + dropped
+    ):
+        return f"{fall}. Of those lost, {failed} had scored 0 for an unreadable verification."
+    return f"{fall}."
 
 
 def _passed(case: ProblemView, pick: AnswerRow) -> str:

@@ -41,7 +41,7 @@ def _origin(case: ProblemView, cell: Cell) -> str:
 
 def _move(case: ProblemView, cell: Cell) -> str:
     if (move := cell.move) is None:
-        return "Its proposal is awaited." * case.awaits_proposal(cell.position)
+        return "Its proposal is awaited." if case.awaits_proposal(cell.position) else ""
     if move.proposal is None:
         if move.score is not None and move.score >= 1:
             return "It scored 1, so it got no proposal."
@@ -76,10 +76,9 @@ def _test(case: ProblemView, cell: Cell, move: MoveRow) -> str:
         test += f", and u = {number(move.u, chance)} {'<' if move.u < chance else '≥'} p"
     if case.overrule(cell.iteration, cell.slot, "accept"):
         result = f"{result}, because this fork overruled the test"
-    against = ""
-    if not move.accepted and move.proposal_verification is not None:
-        against = objection(case, case.history.verifications[move.proposal_verification])
-    return f"{text} {test}: {result}.{f' In the proposal, {against}.' * bool(against)}"
+    check = None if move.accepted else case.check(move.proposal_verification)
+    against = check and objection(case, check)
+    return f"{text} {test}: {result}." + (f" In the proposal, {against}." if against else "")
 
 
 def _score(case: ProblemView, cell: Cell) -> str:

@@ -23,7 +23,8 @@ def formula(check: VerificationRow) -> str:
         return ""
     floor, slope = scoring.AFFINE[check.verdict]
     sound = scoring.step_ratio(check.labels) * len(check.labels)
-    return f"{f'{floor:g} + ' * bool(floor)}{slope:g} × {sound:g}/{len(check.labels)} = {number(check.score)}"
+    offset = f"{floor:g} + " if floor else ""
+    return f"{offset}{slope:g} × {sound:g}/{len(check.labels)} = {number(check.score)}"
 
 
 def objection(case: ProblemView, check: VerificationRow) -> str:
@@ -32,7 +33,7 @@ def objection(case: ProblemView, check: VerificationRow) -> str:
         return f"the verifier's reply could not be read ({describe('verifier', check.kind).cause})"
     if wrong := [k for k, label in enumerate(check.labels) if label == -1]:
         note = "".join(notes(case, check)[wrong[0] : wrong[0] + 1]).strip()
-        quote = f" ({f'step {wrong[0] + 1}: ' * (len(wrong) > 1)}{quoted(note)})" if note else ""
+        quote = f" ({f'step {wrong[0] + 1}: ' if len(wrong) > 1 else ''}{quoted(note)})" if note else ""
         return f"the verifier gave −1 to {numbered('step', (k + 1 for k in wrong))}{quote}"
     return "the verifier's final check was −1" if check.verdict == "incorrect" else ""
 
@@ -58,7 +59,7 @@ def _labels(case: ProblemView, check: VerificationRow) -> str:
     neutral = [k + 1 for k, label in enumerate(check.labels) if label == 0]
     doubts = f"0 to {numbered('step', neutral)}" if neutral else ""
     if -1 in check.labels:
-        return f"Of {counted(steps, 'step')}, {objection(case, check)}{f', and {doubts}' * bool(doubts)}."
+        return f"Of {counted(steps, 'step')}, {objection(case, check)}{f', and {doubts}' if doubts else ''}."
     if doubts:
         return f"Of {counted(steps, 'step')}, the verifier gave {doubts}, and −1 to none."
     which = {1: "its one step", 2: "both steps"}.get(steps, f"all {steps} steps")

@@ -8,12 +8,7 @@ from prism_tui_engine.core.smc import ROUNDING
 from prism_tui_storage.records import AnswerRow, ParticleRow
 
 _WEIGHTED = "weighted-vote"  # SMC's: the PRM vote, on the last weights
-_MEASURES = {
-    "majority": "votes",
-    "prm-vote": "summed score",
-    "best-score": "best score",
-    _WEIGHTED: "summed weight",
-}
+_MEASURES = {"prm-vote": "summed score", "best-score": "best score", _WEIGHTED: "summed weight"}
 
 
 def explain_vote(case: ProblemView) -> Why:
@@ -37,7 +32,7 @@ def _support(case: ProblemView, aggregator: str, member: ParticleRow) -> float:
 
 def standings(case: ProblemView, pick: AnswerRow) -> list[votes.Standing]:
     """Best first. Empty unless the pick came from a vote that can be counted again here."""
-    if pick.aggregator not in _MEASURES or pick.slot is None:
+    if pick.aggregator not in ("majority", *_MEASURES) or pick.slot is None:
         return []
     members = case.history.population(case.lineage.last)
     rule = votes.RULES.get(pick.aggregator, votes.RULES["prm-vote"])
@@ -61,10 +56,10 @@ def explain_pick(case: ProblemView, pick: AnswerRow, *, brief: bool = False) -> 
     def support(standing: votes.Standing, rival: votes.Standing) -> str:
         if pick.aggregator == "majority":
             return counted(standing.votes, "vote")
-        holders = f" from {counted(standing.votes, 'particle')}" * (
-            pick.aggregator != "best-score" and not brief
-        )
-        return f"{number(rule(standing), rule(rival))}{holders}"
+        value = number(rule(standing), rule(rival))
+        if brief or pick.aggregator == "best-score":
+            return value
+        return f"{value} from {counted(standing.votes, 'particle')}"
 
     first, *rest = ranked
     if not rest:
@@ -75,7 +70,7 @@ def explain_pick(case: ProblemView, pick: AnswerRow, *, brief: bool = False) -> 
     text = f"{chosen} won with {measure}{support(first, rest[0])}, against {words.listed(against)}."
     if (tied := sum(abs(rule(first) - rule(each)) <= ROUNDING for each in ranked)) == 1:
         return text
-    tie = f"The tie{f' among {tied} answers' * (tied > 2)} went to the"
+    tie = f"The tie among {tied} answers went to the" if tied > 2 else "The tie went to the"
     if first.best - rest[0].best > ROUNDING:
         return f"{text} {tie} best single score."
     return f"{text} {tie} {'larger count' if first.votes > rest[0].votes else 'lowest slot'}."

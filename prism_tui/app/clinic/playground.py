@@ -76,7 +76,7 @@ A blank token limit sends none.
     def status(self) -> str:
         read = sum(isinstance(each, list) and each[-1][1].ok for each in self._outcomes.values())
         done = f"{read} of {len(self._rows)} read · " if self._outcomes else ""
-        return f"{'sending · ' * self._sending}{done}format {self._format}"
+        return f"{'sending · ' if self._sending else ''}{done}format {self._format}"
 
     def body(self) -> ComposeResult:
         fields = Label("Server"), self._server, Label("Model"), self._model, Label("Tokens"), self._limit
@@ -110,11 +110,11 @@ A blank token limit sends none.
         kind = row.reading.kind
         before = one_line(f"! {kind}", FAILED) if kind else one_line(f"~ {row.reading.remarks}")
         if outcome is None:
-            after = safe("…" * self._sending, MUTED)
+            after = safe("…" if self._sending else "", MUTED)
         elif isinstance(outcome, BackendError):
             after = safe("no reply", FAILED)
         elif (reading := outcome[-1][1]).ok:
-            after = safe(f"✓ {reading.score:.2f}{' repaired' * (len(outcome) > 1)}", RIGHT)
+            after = safe(f"✓ {reading.score:.2f}{' repaired' if len(outcome) > 1 else ''}", RIGHT)
         else:
             after = marking.verdict(reading)
         return one_line(row.name), marking.grade(row.correct), before, after

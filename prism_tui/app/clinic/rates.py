@@ -51,7 +51,7 @@ Repairs that fail as often as first attempts point to a server that ignores cons
         failures = Failures.of(self.reader)
         self.query_one(Table).show_rows(
             [
-                Row(by * (place == 0), name, rate)
+                Row("" if place else by, name, rate)
                 for by, rates in (failures.breakdown() | {"role": failures.roles()}).items()
                 for place, (name, rate) in enumerate(rates.items())
             ]

@@ -179,7 +179,7 @@ for the run in the title.
             lines["Fault"] = lines.get("Fault", Content()) + safe(f" Expected {shown.reading.expected}.")
         if fate and incident.use:
             other = run_name(self.reader.runs[incident.use.run - 1]) if incident.use.run != self.run else ""
-            told = findings.of_fate(incident, fate) + f" (In {other}.)" * bool(other)
+            told = findings.of_fate(incident, fate) + (f" (In {other}.)" if other else "")
             lines["Cost"] = safe(told, f"bold {WRONG}" if fate.last_right else "")
         elif incident.trace:
             lines["Cost"] = Content()

@@ -10,9 +10,7 @@ from textual.containers import Horizontal
 from textual.content import Content
 
 from prism_tui.analysis.clinic import findings
-from prism_tui.analysis.clinic.cost import Cost, Lost
-from prism_tui.analysis.clinic.quality import Quality
-from prism_tui.analysis.clinic.survey import Survey
+from prism_tui.analysis.clinic.surveys import Cost, Lost, Quality, Survey
 from prism_tui.app.clinic import marking
 from prism_tui.app.clinic.tabs import Memory, Tab
 from prism_tui.app.widgets.chart import Chart, Series
@@ -79,9 +77,10 @@ class Surveying(Tab, Generic[S]):
             self.reload()
 
     def summarise(self, survey: S, lines: list[str]) -> None:
-        partly = survey.problems < self.reader.problem_count
-        note = [safe(f"In the first {survey.problems:,} problems; the rest are being read.", FAILED)] * partly
-        self.query_one(TextView).show(*note, *lines)
+        note = safe(f"In the first {survey.problems:,} problems; the rest are being read.", FAILED)
+        self.query_one(TextView).show(
+            *([note] if survey.problems < self.reader.problem_count else []), *lines
+        )
 
     def named(
         self, rows: Sequence[Lost] | Sequence[Scored], start: int, stop: int

@@ -10,8 +10,7 @@ from textual.content import Content
 from textual.widgets import Static
 
 from prism_tui.analysis import metrics
-from prism_tui.analysis.report.comparison import Entry
-from prism_tui.analysis.report.scoreboard import disagreements_between
+from prism_tui.analysis.report.comparison import Entry, disagreements_between
 from prism_tui.app.base import ExperimentScreen
 from prism_tui.app.widgets.table import Column, Table
 from prism_tui.app.widgets.text import MUTED, graded, joined, level, one_line, safe, thinned

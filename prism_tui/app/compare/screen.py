@@ -12,8 +12,15 @@ from textual.widgets import Static
 
 from prism_tui.analysis.intervals import interval
 from prism_tui.analysis.report.build import build_report
-from prism_tui.analysis.report.comparison import Comparison, Entry, Point, verdict
-from prism_tui.analysis.report.scoreboard import Row, Scoreboard, scoreboard
+from prism_tui.analysis.report.comparison import (
+    Comparison,
+    Entry,
+    Point,
+    Row,
+    Scoreboard,
+    scoreboard,
+    verdict,
+)
 from prism_tui.analysis.report.tables import report_tables
 from prism_tui.app.base import ExperimentScreen
 from prism_tui.app.compare.disagreements import DisagreementScreen
@@ -93,18 +100,18 @@ problems   those finished × repeats. Until all are, rows may rest on different 
         best = any(point.on_frontier and (point.name, point.aggregator) == row.entry for point in points)
         compute = result.passes or result.tokens
         return (
-            safe("A" * (row.entry == self._first), f"bold {ACCENT}"),
+            safe("A" if row.entry == self._first else "", f"bold {ACCENT}"),
             summary.name,
             result.aggregator,
             interval(result.accuracy),
-            "◆ " * best + short(compute) if compute else UNKNOWN,
+            f"{'◆ ' if best else ''}{short(compute)}" if compute else UNKNOWN,
             _gap(versus),
             p_value(versus.difference.p) if versus else "",
             percent(summary.oracle.mean if summary.oracle else None),
             percent(result.loss.pool_damage if result.loss else None),
             percent(result.loss.selection_error if result.loss else None),
             number(summary.net_flip.net.mean if summary.net_flip else None, "+.2f"),
-            safe(summary.extent, FAILED * bool(summary.unfinished)),
+            safe(summary.extent, FAILED if summary.unfinished else ""),
         )
 
     def on_table_highlighted(self, event: Table.Highlighted) -> None:
@@ -127,7 +134,7 @@ problems   those finished × repeats. Until all are, rows may rest on different 
             return safe("It shares no finished, graded problem with A.", MUTED)
         gap = row.versus.difference
         return joined(
-            safe("A is " * gap.clear + verdict(gap, row.versus.corrected_p), "bold"),
+            safe(("A is " if gap.clear else "") + verdict(gap, row.versus.corrected_p), "bold"),
             f"A − this {interval(gap, '+.1f')}",
             f"A won {gap.wins:,}, lost {gap.losses:,}",
         )

@@ -94,9 +94,9 @@ def outcome(progress: ProgressRow) -> Content:
 
 def _flags(progress: ProgressRow) -> Content:
     return joined(
-        safe("lost" * progress.lost, f"bold {WRONG}"),
-        safe("rescued" * progress.rescued, RIGHT),
-        safe("collapsed" * progress.collapsed, FAILED),
+        safe("lost" if progress.lost else "", f"bold {WRONG}"),
+        safe("rescued" if progress.rescued else "", RIGHT),
+        safe("collapsed" if progress.collapsed else "", FAILED),
         by=" ",
     )
 

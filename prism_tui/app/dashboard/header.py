@@ -47,7 +47,7 @@ def progress(
     if state == "running" and engine_status.tokens_per_second:
         parts.append(_figure(f"{engine_status.tokens_per_second:,.0f}", "tokens/s"))
     if spent := _spent(overview.spent, verifier, engine_status.seconds):
-        parts += [safe("all runs: " * (runs > 1), MUTED) + spent[0], *spent[1:]]
+        parts += [safe("all runs: " if runs > 1 else "", MUTED) + spent[0], *spent[1:]]
     while (line := joined(*parts)).cell_length > width and len(parts) > 2:
         parts.pop()
     return line

@@ -115,7 +115,9 @@ class Problems(Vertical):
         self._shown, self._order = view, order
         marked = cells.SORTED_BY[view.by]
         arrow = "↓" if view.descending else "↑"
-        self.table.columns = [replace(c, title=c.title + arrow * (c.title == marked)) for c in self._columns]
+        self.table.columns = [
+            replace(c, title=marked + arrow) if c.title == marked else c for c in self._columns
+        ]
         self.table.empty = (
             f"No problem here {FILTERS[view.only]}." if view.only != "open" else "None is open."
         )

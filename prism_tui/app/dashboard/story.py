@@ -39,7 +39,7 @@ def _population(loaded: Loaded, t: int) -> Content:
     marks = "".join(mark(history, members.get(slot)) for slot in range(size))
     shares = [
         safe(f"{count}× ", MUTED)
-        + safe(words.answer(answer.text, answer.correct or None), RIGHT * bool(answer.correct))
+        + safe(words.answer(answer.text, answer.correct or None), RIGHT if answer.correct else "")
         for answer, count in loaded.held[t].most_common(6)
     ]
     return joined(

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
@@ -28,7 +29,7 @@ from prism_tui.app.widgets.text import (
     thinned,
 )
 from prism_tui_storage.queries.overview import Overview
-from prism_tui_storage.records import AnswerTotal, Counts, RunRow
+from prism_tui_storage.records import AnswerTotal, Counts, RunRow, TallyTotal
 
 _LABEL, _VALUE = 12, 5  # cells
 TABULAR = 34  # the least width at which a chart has its figures beneath, and not sparklines
@@ -42,8 +43,8 @@ def _mean(value: float | None) -> str:
     return UNKNOWN if value is None else f"{value:.1f}" if value < 99 else f"{value:.0f}"
 
 
-def _answers(counts: Counts) -> float | None:
-    """A diffusion population that is still masked has none yet, which is not none."""
+def _answers(counts: TallyTotal) -> float | None:
+    """Unknown, and not zero, while every trace is still partial."""
     return metrics.distinct_answers(counts) if counts.answers or counts.unanswered else None
 
 
@@ -54,7 +55,7 @@ def _share_of(fate: str) -> Callable[[Counts], float | None]:
 @dataclass(frozen=True)
 class Vital:
     name: str
-    of: Callable[[Counts], float | None]
+    of: Callable[[Any], float | None]  # of a TallyTotal, or for moves of any Counts
     style: str
     marker: str = " "  # its sign in the chart, if it is plotted
     written: Callable[[float | None], str] = percent
@@ -130,7 +131,7 @@ class Course:
     tallies: Sequence[Counts] = ()
     depth: int = 1
     size: float = 1  # N
-    summary: Counts = Counts()  # noqa: RUF009
+    summary: Counts | None = None
     scope: str = ""  # of the summary
     note: str = ""
     empty: str = ""
@@ -170,10 +171,11 @@ class Pane(Vertical):
         series = []
         for vital in self._vitals:
             values, top = [vital.of(counts) for counts in course.tallies], course.size if vital.counted else 1
+            latest = vital.of(course.summary) if course.summary else None
             if tabular:
                 lines.append(partial(_figures, vital, values, course.depth))
             else:
-                lines.append(partial(_sparkline, vital, values, top, vital.of(course.summary)))
+                lines.append(partial(_sparkline, vital, values, top, latest))
             if vital.marker.strip() and course.depth:
                 shares = [None if value is None else value / top for value in values]
                 series.append(Series("", shares, style=vital.style, marker=vital.marker))
@@ -184,7 +186,7 @@ class Pane(Vertical):
             y=(0, course.top),
             rule=course.rule,
             x_label=lambda t: f"t{t:.0f}",
-            y_label=lambda y: f"{y:g}".rjust((_LABEL + _VALUE - 2) * tabular),
+            y_label=lambda y: f"{y:g}".rjust(_LABEL + _VALUE - 2 if tabular else 0),
             x_ticks=_ticks(course.depth, width) if tabular else (),
             empty=course.empty,
         )
@@ -205,20 +207,16 @@ class Vitals(Horizontal):
         self._shown = shown
         accuracy, diversity, moves = self._panes
         tallies, problems = overview.tallies, overview.counts["all"]
-        pooled = metrics.add(tallies)
-        course = Course(tallies, max(depth, len(tallies) - 1), empty="no population is complete yet")
-        course = replace(course, rows=max(len(DIVERSITY), len(ACCURACY) + len(run.aggregators)))
-        reached = ""
+        pooled, rows = metrics.add(tallies), max(len(DIVERSITY), len(ACCURACY) + len(run.aggregators))
+        course, reached = Course(depth=depth, rows=rows, empty="no population is complete yet"), ""
         if tallies:
-            first, last = tallies[0], tallies[-1]
-            course = replace(
-                course,
-                size=max(1, first.particles / first.count),
-                summary=last,
-                empty="" if course.depth else "this method has no iterations",
+            first, last, depth = tallies[0], tallies[-1], max(depth, len(tallies) - 1)
+            size, empty = (
+                max(1, first.particles / first.count),
+                "" if depth else "this method has no iterations",
             )
-            course = replace(course, scope=f" at t{last.iteration}")
-            reached = f"{last.count:,} of {problems:,} at t{last.iteration}" if last.count < problems else ""
+            course = Course(tallies, depth, size, last, f" at t{last.iteration}", empty=empty, rows=rows)
+            reached = f"{last.count:,} of {problems:,}{course.scope}" if last.count < problems else ""
 
         votes = [partial(_vote, total) for total in overview.answers]
         accuracy.show(replace(course, note=reached, more=votes, empty=course.empty or "nothing to grade by"))
@@ -233,12 +231,5 @@ class Vitals(Horizontal):
         accepted = metrics.acceptance_rate(pooled)
         note = "" if accepted is None else f"{percent(accepted)} accepted"
         most = max((share for counts in tallies for share in metrics.acceptance(counts) or ()), default=1)
-        course = replace(course, scope=", whole run", top=0.6 if most <= 0.6 else 1)
-        moves.show(
-            replace(
-                course,
-                summary=pooled,
-                note=note,
-                empty=course.empty or "no proposal has had an acceptance test",
-            )
-        )
+        course = replace(course, scope=", whole run", summary=pooled, top=0.6 if most <= 0.6 else 1)
+        moves.show(replace(course, note=note, empty=course.empty or "no proposal has had an acceptance test"))

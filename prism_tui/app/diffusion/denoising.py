@@ -96,6 +96,6 @@ class DenoisingScreen(Page):
 def _tokens(state: State, step: int, unlike: set[int]) -> Content:
     parts = []
     for place, (piece, when) in enumerate(zip(state.pieces, state.revealed, strict=True)):
-        styles = [_NEW] * (when == step) + [_UNLIKE] * (place in unlike)
-        parts.append((clean(piece), " ".join(styles)) if 0 < when <= step else (MASK, MUTED))
+        style = f"{_NEW if when == step else ''} {_UNLIKE if place in unlike else ''}".strip()
+        parts.append((clean(piece), style) if 0 < when <= step else (MASK, MUTED))
     return Content.assemble(*parts)

@@ -47,16 +47,10 @@ def summarise(path: Path) -> Summary | BadInput:
     accuracies = {}
     for name in dict.fromkeys(run.name for run in reader.runs):
         repeats = [totals[run.run] for run in reader.runs if run.name == name and run.run in totals]
-        accuracies[name] = metrics.ratio(sum(t.correct for t in repeats), sum(t.graded for t in repeats))
-    models = dict.fromkeys(str(model) for run in reader.runs if (model := model_of(run.config)))
-    return Summary(
-        reader.experiment,
-        engine_status,
-        presence.state(engine_status),
-        reader.problem_count,
-        [*models],
-        accuracies,
-    )
+        accuracies[name] = metrics.accuracy(*repeats)
+    models = list(dict.fromkeys(filter(None, (model_of(run.config) for run in reader.runs))))
+    state = presence.state(engine_status)
+    return Summary(reader.experiment, engine_status, state, reader.problem_count, models, accuracies)
 
 
 def newest(folder: Path) -> Reader | None:

@@ -60,10 +60,9 @@ class Banner(Lines):
         lines = clipped(
             self._verdict, width, self._height if self._replaying and self._height else _VERDICT_LINES
         )
-        self._height = max(len(lines), self._height * self._replaying)
-        self.show(
-            *question, *lines, *[Content()] * (self._height - len(lines)), *[self._fork] * bool(self._fork)
-        )
+        self._height = max(len(lines), self._height if self._replaying else 0)
+        padding = [Content()] * (self._height - len(lines))
+        self.show(*question, *lines, *padding, *filter(None, [self._fork]))
 
 
 class Key(Lines):
@@ -80,7 +79,7 @@ class Key(Lines):
         if not lettered or self.app.size.height >= TALL:
             if loaded is not self._signs[0]:
                 self._signs = loaded, sign_key(loaded.case.history)
-            lines += [self._signs[1]] * bool(self._signs[1])
+            lines += [self._signs[1]] if self._signs[1] else []
         self.show(*lines)
 
 
@@ -98,7 +97,8 @@ def answer_key(held: Counter[Answer]) -> Content:
     """What the letters of one population stand for."""
     answers = sorted(held, key=lambda answer: (not answer.correct, -held[answer], answer.number))[:30]
     entries = [
-        safe(f"{a.letter} ", "bold") + safe(words.answer(a.text, a.correct or None), RIGHT * bool(a.correct))
+        safe(f"{a.letter} ", "bold")
+        + safe(words.answer(a.text, a.correct or None), RIGHT if a.correct else "")
         for a in answers
     ]
     return joined(*entries)

@@ -68,7 +68,7 @@ class CallScreen(ExperimentScreen):
             *(f"{count:,} {side} tokens" for side, count in counts if count is not None),
             (row.seconds is not None and f"{row.seconds:.3g} s") or None,
             row.finish_reason and f"ended by {row.finish_reason}",
-            "sent early, as a guess" * row.guess,
+            "sent early, as a guess" if row.guess else "",
         )
 
     def _failure(self) -> str:

@@ -86,11 +86,8 @@ class DiffScreen(ExperimentScreen):
     def _head(self, side: int) -> Content:
         shown, other = self._sides[side], self._sides[1 - side].case
         run, problem = shown.case.run, shown.case.problem
-        name = joined(
-            problem.name * (problem != other.problem),
-            run_name(run) * (run.run != other.run.run),
-            shown.name,
-        )
+        problem_name = problem.name if problem != other.problem else ""
+        name = joined(problem_name, run_name(run) if run.run != other.run.run else "", shown.name)
         return _SIGNS[side] + name.stylize_before("bold")
 
     def _write(self) -> None:

@@ -10,7 +10,7 @@ from prism_tui.analysis.why.case import ProblemView
 from prism_tui.app.problem.geometry import VOTE_WIDTH, Branch, Geometry, branches
 from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, RIGHT, WRONG, clean, level
 from prism_tui.text import words
-from prism_tui_storage.records import NO_SLOT
+from prism_tui_storage.records import NO_SLOT, TraceRow
 
 Run = tuple[str, str]
 
@@ -39,6 +39,10 @@ _LIGHT, _HEAVY = " ╵╷│╴╯╮┤╶╰╭├─┴┬┼", " ╹╻┃�
 def short_score(score: float) -> str:
     """Only a perfect score is shown as 1."""
     return "1.0" if score >= 1 else f"{min(score, 0.99):.2f}"[1:]
+
+
+def _answer_style(trace: TraceRow) -> str:
+    return RIGHT if trace.correct else MUTED if trace.answer is None else ""
 
 
 @dataclass
@@ -77,7 +81,7 @@ class Drawing:
                 yield f"{t if t % 5 == 0 or t == self.cursor.iteration else '·':>2}"[-2:], style
             else:
                 resampled = t in history.resamples and history.resamples[t].resampled
-                title = f"t{t} {'⇄' * (t in history.arbitrations)}{'↻' * resampled}".strip()
+                title = f"t{t} {'⇄' if t in history.arbitrations else ''}{'↻' if resampled else ''}".strip()
                 yield " " * shape.gutter_width(t) + flag, flag_style
                 yield title[: shape.cell_width - 1], style
                 yield " " * (shape.cell_width - 1 - len(title)), ""
@@ -108,7 +112,7 @@ class Drawing:
         trace, check = history.traces[member.trace], history.verification(member)
         if self.geometry.lettered:
             answer = set_cell_size(clean(words.answer(trace.answer)), _ANSWER_WIDTH)
-            yield f" {answer}", RIGHT if trace.correct else MUTED * (trace.answer is None)
+            yield f" {answer}", _answer_style(trace)
         yield f" {len(trace.steps):>3} {words.plural(len(trace.steps), 'step'):<5} ", MUTED
         if check and check.step_scores:
             yield "".join(map(level, check.step_scores[:_MOST_STEPS])), MUTED
@@ -131,11 +135,11 @@ class Drawing:
         shape, history = self.geometry, self.case.history
         if (held := self._shown(cell)) is None:
             awaited = cell.slot < self.lineage.sizes[cell.iteration]
-            return [(f" {'…' * awaited}".ljust(shape.cell_width), MUTED)]
+            return [(f" {'…' if awaited else ''}".ljust(shape.cell_width), MUTED)]
         trace = history.traces[held.trace]
         check = self.case.check(held.verification)
         failed = check is not None and check.verdict == "failed"
-        ink = RIGHT if trace.correct else MUTED if trace.answer is None else ""
+        ink = _answer_style(trace)
         if shape.zoomed_out:
             mark = ("✓", RIGHT) if trace.correct else UNREAD if failed else (" ", "")
             runs = [mark, (level(check.score) if check else "·", ink or MUTED)]
@@ -147,7 +151,7 @@ class Drawing:
             ]
             if shape.scored:
                 score = short_score(check.score) if check else "·"
-                bar = f" {level(check.score if check and not failed else None)}" * shape.roomy
+                bar = f" {level(check.score if check and not failed else None)}" if shape.roomy else ""
                 runs += [(bar, ink or MUTED), ("  ! ", UNREAD[1]) if failed else (f" {score:^3}", ink)]
             runs.append(CLAMPED if cell.clamp is not None else (" ", ""))
         if chosen:
@@ -170,12 +174,9 @@ class Drawing:
             yield from [_line(_LEFT | _RIGHT if arrives else 0, lit)] * (shape.digits - len(number))
             yield number, LIT if lit else MUTED
         straight = _line(_LEFT | _RIGHT if arrives else 0, lit)
-        yield from [straight] * shape.roomy
-        missed = (
-            cell.outcome == "rejected"
-            and cell.proposal
-            and self.case.history.traces[cell.proposal.trace].correct
-        )
+        yield from [straight] if shape.roomy else []
+        rejected = cell.proposal if cell.outcome == "rejected" else None
+        missed = rejected and self.case.history.traces[rejected.trace].correct
         yield MISSED if missed else MOVES.get(cell.outcome or "", straight)
 
     def _drawn(self, t: int) -> list[Branch]:

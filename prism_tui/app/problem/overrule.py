@@ -37,7 +37,7 @@ def models_called(reader: Reader, address: str) -> str:
     stated = [(name, value) for name, value in stated if not (address and name == "base_url")]
     servers = dict.fromkeys(str(url) for name, urls in stated if name.endswith("base_url") for url in urls)
     models = dict.fromkeys(str(value) for name, value in stated if name.endswith("model"))
-    lines = [f"{address}, which you named, so it is sent your API key"] * bool(address)
+    lines = [f"{address}, which you named, so it is sent your API key"] if address else []
     lines += [f"{url}, which the file names, so it is not sent your API key" for url in servers]
     if not address and not any(name == "base_url" for name, _ in stated):
         lines.append("this machine, which will load each model that has no server")
@@ -85,7 +85,7 @@ class OverruleScreen(ExperimentScreen):
         arguments = ["fork", str(file), f"--out={self._out}"]
         for rule in self._choices[self._table.cursor].overrules:
             arguments += ["--set", f"overrule={rule}"]
-        return arguments + [f"--base-url={address}"] * bool(address)
+        return [*arguments, f"--base-url={address}"] if address else arguments
 
     def copyable(self) -> str:
         return shlex.join(["prism-tui", *self._arguments()])

@@ -52,7 +52,7 @@ def gutters(shown: Shown, step: int | None) -> tuple[Content, Content]:
     digits, labelled = len(str(len(shown.steps))), bool(shown.check and shown.check.labels)
     bar = safe("┃ " if label == -1 else "│ ", INKS[label if label != 1 else None])
     head = safe(f"{'' if step is None else step + 1:>{digits}} ", MUTED)
-    head += safe(f"{'' if label is None else LABELS[label]:>2} " * labelled, INKS[label])
+    head += safe(f"{'' if label is None else LABELS[label]:>2} " if labelled else "", INKS[label])
     return head + bar, safe(" " * head.cell_length) + bar
 
 

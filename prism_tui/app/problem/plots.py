@@ -60,7 +60,7 @@ class Plots:
         chosen = sorted(totals, key=lambda a: (not a.correct, -self._held[t][a], -totals[a]))[:_ANSWERS]
         lines = [self._heading("Answer shares", t, width)]
         for answer in sorted(chosen, key=lambda a: (not a.correct, -totals[a])):
-            name = f"{answer.letter} " * shape.lettered + words.answer(answer.text)
+            name = (f"{answer.letter} " if shape.lettered else "") + words.answer(answer.text)
             label = safe(f"✓ {name}", RIGHT) if answer.correct else safe(f"  {name}")
             shares = [held[answer] / max(size, 1) for held, size in zip(self._held, sizes, strict=True)]
             lines.append(self._line(label, shares, str(self._held[t][answer]), width))
@@ -95,7 +95,7 @@ class Plots:
             )
             lines.append(Content.assemble(*runs))
         marks = (
-            ("▲", ACCENT) if any(p.slot == slot for p in group) else ("✓" * good, RIGHT)
+            ("▲", ACCENT) if any(p.slot == slot for p in group) else ("✓" if good else "", RIGHT)
             for group, good in zip(groups, right, strict=True)
         )
         return [*lines, Content.assemble(*((mark.ljust(each), ink) for mark, ink in marks))]

@@ -96,7 +96,7 @@ class Player(Canvas):
             return []
         (t, phase), width, steps = self.moments[self.index], self._track(), max(1, len(self.moments) - 1)
         sign = "▶" if self._timer else "‖" if self.moment else "■"
-        label = f"{sign} t{t}/{self.moments[-1].iteration} · {phase}" + " (latest)" * (self.moment is None)
+        label = f"{sign} t{t}/{self.moments[-1].iteration} · {phase}{'' if self.moment else ' (latest)'}"
         at = round(self.index / steps * (width - 1)) if len(self.moments) > 1 else width - 1
         ends = [k for k, m in enumerate(self.moments[:-1]) if self.moments[k + 1].iteration > m.iteration]
         ticks = {round(k / steps * (width - 1)) for k in ends if 3 * len(ends) < width}

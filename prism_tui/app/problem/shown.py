@@ -57,7 +57,7 @@ class Shown:
 
     @property
     def name(self) -> str:
-        return f"t{self.spot.iteration} slot {self.spot.slot}{' proposal' * self.proposed}"
+        return f"t{self.spot.iteration} slot {self.spot.slot}{' proposal' if self.proposed else ''}"
 
     @property
     def summary(self) -> Content:

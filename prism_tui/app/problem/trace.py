@@ -89,7 +89,7 @@ class TraceScreen(PickingScreen):
             passages += prose(self._reasoning, manner, style=MUTED) if self._unfolded else ()
         self._steps_at = len(passages)
         tokens = self._call and self._call.row.completion_tokens
-        about = f"{tokens:,} tokens{' with the reasoning' * bool(self._reasoning)}" if tokens else ""
+        about = f"{tokens:,} tokens{' with the reasoning' if self._reasoning else ''}" if tokens else ""
         self._passages = [*passages, heading("Steps", about), *step_passages(shown, manner)]
         self._text.show(*self._passages, keep_place=True)
 

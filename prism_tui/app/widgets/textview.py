@@ -26,6 +26,7 @@ class TextView(Widget, can_focus=True):
 
     def __init__(self, *parts: str | Content | Passage, id: str | None = None) -> None:
         super().__init__(id=id)
+        self._parts: list[Passage] = []
         self._laid_out: LRUCache[tuple[int, int], LazyLines] = LRUCache(256)
         self._strips: LRUCache[tuple[LinePosition, int], Strip] = LRUCache(256)
         self._view_size = Size()
@@ -34,7 +35,7 @@ class TextView(Widget, can_focus=True):
         self.show(*parts)
 
     def show(self, *parts: str | Content | Passage, keep_place: bool = False) -> None:
-        self._parts: list[Passage] = [p if isinstance(p, Passage) else paragraph(p) for p in parts]
+        self._parts = [p if isinstance(p, Passage) else paragraph(p) for p in parts]
         self._wanted: tuple[int, bool, int] | None = None
         self._laid_out.clear()
         self._strips.clear()

@@ -7,10 +7,8 @@ from typing import Any
 
 from prism_tui.analysis.clinic import findings
 from prism_tui.analysis.clinic.agreement import agreement
-from prism_tui.analysis.clinic.cost import Cost
 from prism_tui.analysis.clinic.failures import Failures, Rate
-from prism_tui.analysis.clinic.quality import Quality
-from prism_tui.analysis.clinic.survey import Survey
+from prism_tui.analysis.clinic.surveys import Cost, Quality, Survey
 from prism_tui.console import counting
 from prism_tui.text.formats import for_output
 from prism_tui.text.table import Table, number, share
@@ -45,7 +43,10 @@ def failures_of(reader: Reader, *, with_cost: bool) -> VerifierReport:
             "remedies": [{"role": role, "kind": kind, **each._asdict()} for role, kind, each in remedies],
         }
     )
-    kinds = [(g.role, g.name, f"{g.size:,}", share(g.size / g.calls), g.failed) for g in groups]
+    failed, remarked = (
+        [(g.role, g.name, f"{g.size:,}", share(g.size / g.calls)) for g in groups if g.failed == wanted]
+        for wanted in (True, False)
+    )
     by_cause = [
         (by, name, f"{rate.calls:,}", f"{rate.failed:,}", share(rate.share))
         for by, own in rates.items()
@@ -54,13 +55,8 @@ def failures_of(reader: Reader, *, with_cost: bool) -> VerifierReport:
     ]
     checkup.parts += [
         [findings.of_failures(failures)],
-        _table("Failures", ("role", "kind", "calls", "share"), (k[:-1] for k in kinds if k[-1]), 2),
-        _table(
-            "Read with a remark",
-            ("role", "remark", "calls", "share"),
-            (k[:-1] for k in kinds if not k[-1]),
-            2,
-        ),
+        _table("Failures", ("role", "kind", "calls", "share"), failed, 2),
+        _table("Read with a remark", ("role", "remark", "calls", "share"), remarked, 2),
         _table("The verifier's rates", ("by", "", "calls", "failed", "rate"), by_cause, 2),
         [f"Remedy for {role} {kind}: {remedy}" for role, kind, remedy in remedies],
     ]
@@ -95,7 +91,7 @@ def _add_agreement(checkup: VerifierReport, reader: Reader, run: RunRow) -> None
     by_label = {label: each._asdict() for label, each in found.by_label.items()}
     waiting = reader.problem_count - found.solutions
     checkup.data["runs"].append(_about(run) | found._asdict() | {"by_label": by_label, "waiting": waiting})
-    left = [f"Not yet verified, and left out: {waiting:,}."] * bool(waiting)
+    left = [f"Not yet verified, and left out: {waiting:,}."] if waiting else []
     checkup.parts.append([run_name(run), *findings.of_agreement(found), *left])
 
 
@@ -152,6 +148,5 @@ def _table(
 ) -> Table:
     cells = [[str(cell) for cell in row] for row in rows]
     left = len(cells) - len(cells[:most])
-    return Table(
-        "", title, header, cells[:most], [f"And {left:,} more, which --json lists."] * bool(left), labels
-    )
+    notes = [f"And {left:,} more, which --json lists."] if left else []
+    return Table("", title, header, cells[:most], notes, labels)

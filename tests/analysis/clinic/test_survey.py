@@ -1,9 +1,8 @@
 import pytest
 
 from prism_tui.analysis.clinic import incidents
-from prism_tui.analysis.clinic.cost import Cost
 from prism_tui.analysis.clinic.failures import Failures
-from prism_tui.analysis.clinic.quality import Quality
+from prism_tui.analysis.clinic.surveys import Cost, Quality
 from prism_tui_storage.queries.verifications import Scored
 from prism_tui_storage.reader import Reader
 from tests.support.harness import experiment, paced_server, query

@@ -67,9 +67,6 @@ def train_on(corpus: Corpus, recipe: Recipe, folder: Path, device: str) -> None:
     backbone = load_backbone(corpus.model, choose_device(device))
     with training(folder) as progress:
         held_out = train_scorer(backbone, corpus.sources, recipe, folder, progress)
-    bands = [
-        f"{band.auc:.2f} at {band.mask_ratio:.0%}"
-        for band in auc_by_mask_ratio(held_out)
-        if band.auc is not None
-    ]
-    print(f"Saved {folder}." + f" ROC-AUC on held-out problems: {', '.join(bands)} masked." * bool(bands))
+    bands = [f"{b.auc:.2f} at {b.mask_ratio:.0%}" for b in auc_by_mask_ratio(held_out) if b.auc is not None]
+    quality = f" ROC-AUC on held-out problems: {', '.join(bands)} masked." if bands else ""
+    print(f"Saved {folder}.{quality}")

@@ -1,4 +1,4 @@
-"""Whether a run's scores tell right traces from wrong ones."""
+"""Passes over a run's verifications: what its unreadable replies cost, and how good its scores are."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -6,11 +6,72 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import NamedTuple
 
-from prism_tui.analysis.auc import counted_auc
-from prism_tui.analysis.clinic.survey import Survey
-from prism_tui.analysis.metrics import ratio
-from prism_tui_storage.queries.verifications import Scored, scored
+from prism_tui.analysis.metrics import counted_auc, mean_auc, ratio
+from prism_tui.analysis.population.losses import Casualty, last_loss
+from prism_tui_storage.queries.verifications import Scored, scored, unscored
 from prism_tui_storage.reader import Reader
+
+_BATCH = 100  # problems read in one snapshot, which holds back a live engine's checkpoints
+
+
+@dataclass
+class Survey:
+    """It reads a batch at a time, so that a screen can show it as it goes."""
+
+    problems: int = 0  # read so far
+
+    def read(self, reader: Reader, run: int, problems: range) -> None:
+        raise NotImplementedError
+
+    def read_on(self, reader: Reader, run: int) -> int:
+        """Take in the next batch. Returns how many problems it held, which is 0 at the end."""
+        if batch := range(self.problems, min(self.problems + _BATCH, reader.problem_count)):
+            self.read(reader, run, batch)
+            self.problems = batch.stop
+        return len(batch)
+
+
+class Lost(NamedTuple):
+    """A problem whose last right answer went because its verification failed."""
+
+    problem: int
+    casualty: Casualty
+    kind: str
+    call: int | None
+
+
+@dataclass
+class Cost(Survey):
+    """In traces: clones of one count once."""
+
+    verified: int = 0
+    unscored: int = 0
+    graded: int = 0  # this and the rest are of the unscored
+    right: int = 0
+    gone: int = 0  # not in their problem's last population
+    right_gone: int = 0
+    rejected: int = 0  # those of the gone that were proposals, and never entered a population
+    right_rejected: int = 0
+    lost: list[Lost] = field(default_factory=list)
+
+    def read(self, reader: Reader, run: int, problems: range) -> None:
+        for row in unscored(reader, run, problems):
+            for name in row._fields:
+                if name not in ("problem", "any_right"):
+                    setattr(self, name, getattr(self, name) + getattr(row, name))
+            if row.right and not row.any_right and (lost := _lost(reader, run, row.problem)):
+                self.lost.append(lost)
+
+
+def _lost(reader: Reader, run: int, problem: int) -> Lost | None:
+    history = reader.history(run, problem)
+    loss = last_loss(history)
+    for casualty in loss.casualties if loss else ():
+        if casualty.cause == "failure" and casualty.verification is not None:
+            check = history.verifications[casualty.verification]
+            return Lost(problem, casualty, check.kind, check.call)
+    return None
+
 
 CONFIDENT, DISMISSED = 0.8, 0.3  # a wrong trace at or above the first, and a right one at or below the second
 BINS = 10
@@ -54,7 +115,7 @@ class Quality(Survey):
 
     @property
     def within_auc(self) -> float | None:
-        return ratio(sum(self.aucs), len(self.aucs))
+        return mean_auc(self.aucs)
 
     @property
     def calibration(self) -> list[Bin]:
