@@ -53,7 +53,7 @@ class PrismApp(Navigator):
         except BadInput as error:
             self.error = error
             self.exit()
-        preload = partial(import_module, "prism_tui.app.problem.hits")  # what the next key will likely need
+        preload = partial(import_module, "prism_tui.app.search")  # what the next key will likely need
         self.call_after_refresh(self.run_worker, preload, thread=True)
 
     def get_line_filters(self) -> Sequence[LineFilter]:

@@ -1,4 +1,4 @@
-"""What every screen has: a title, keys, help, palette entries, and a way back."""
+"""The base classes of screens, which give each a title, keys, help, palette entries, and a way back."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -60,7 +60,7 @@ class Navigator(App[None]):
 class Page(Screen[None]):
     """Each binding with a description is also listed in the help and in the palette, with its tooltip.
 
-    BadInput from an action, an event's handler or `in_background` becomes a message.
+    BadInput from an action, the handler of an `events.Event` or `in_background` becomes a message.
     """
 
     app: Navigator
@@ -79,11 +79,7 @@ class Page(Screen[None]):
         self._crumbs = crumbs
         self._background: defaultdict[str, LatestOnlyWorker] = defaultdict(lambda: LatestOnlyWorker(self))
         self._laid_out = self._awaited = False
-        # Left to Textual, both of these steps would restyle every screen, and draw this one twice.
-        for path in self.css_path:
-            if not self.app.stylesheet.has_source(str(path), ""):
-                self.app.stylesheet.read(path)
-        width, height = self.app.size
+        width, height = self.app.size  # left to Textual, these classes would have the screen drawn twice
         self.add_class("-wide" if width >= WIDE else "-narrow", "-tall" if height >= TALL else "-short")
 
     def body(self) -> ComposeResult:
@@ -177,7 +173,7 @@ class Page(Screen[None]):
 
 
 class ExperimentScreen(Page):
-    """A page about one experiment, which follows the file while it is the one in view."""
+    """A screen about one experiment. While it is in view, it reloads whenever the file changes."""
 
     BINDINGS = [SEARCH]
 

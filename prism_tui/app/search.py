@@ -1,21 +1,30 @@
-"""The search screen."""
+"""The search through an experiment's texts, and the screens that show a hit."""
 
 from collections.abc import Iterator
 from functools import partial
 
+from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.content import Content
+from textual.screen import Screen
 from textual.widgets import Input
 
+from prism_tui.analysis.population.fates import GridPosition
+from prism_tui.analysis.why.case import ProblemView
 from prism_tui.app.base import ExperimentScreen
-from prism_tui.app.problem.hits import screens_at
+from prism_tui.app.problem.call import CallScreen
+from prism_tui.app.problem.loading import load_case
+from prism_tui.app.problem.screen import ProblemScreen
+from prism_tui.app.problem.shown import Shown, proposal_at, shown_at
+from prism_tui.app.problem.trace import TraceScreen
 from prism_tui.app.widgets.table import Column, Table
 from prism_tui.app.widgets.text import FOUND, MUTED, one_line, percent, safe
 from prism_tui.app.widgets.textview import TextView
 from prism_tui.text.words import counted
 from prism_tui_storage.queries.search import LONGEST, Hit, Progress, search
 from prism_tui_storage.reader import Reader
+from prism_tui_storage.records import CallRow, ProblemRow, TraceRow, UseRow, VerificationRow
 
 AHEAD = 80  # hits that are found beyond the cursor
 _LEAD = 22  # characters shown before a match
@@ -114,6 +123,7 @@ words come first, then parts of words. A problem's id finds that problem.
             self._preview.go_to(0, to_mark=True, context=self._preview.size.height // 2)
         self._look_ahead()
 
+    @on(Table.Selected)
     def action_open(self) -> None:
         if (hit := self._table.row) and hit.kind == "problem":
             self.app.open_problem(self.reader, self.run, hit.problem)
@@ -121,11 +131,47 @@ words come first, then parts of words. A problem's id finds that problem.
             for screen in screens_at(self.reader, hit.problem, hit.text, hit.found, self.run):
                 self.app.push_screen(screen)
 
-    def on_table_selected(self) -> None:
-        self.action_open()
-
     def action_move(self, by: int) -> None:
         self._table.action_move(by)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "search"
+
+
+def screens_at(reader: Reader, problem: int, text: int, find: str = "", run: int = 1) -> list[Screen[None]]:
+    """To be pushed in order. `run` is tried first, since runs share traces."""
+    runs = sorted((each.run for each in reader.runs), key=lambda number: number != run)
+    calls = reader.rows(CallRow, problem=problem, reasoning=text)
+    thought = {call.id for call in calls}
+    traces = {t.trace for t in reader.rows(TraceRow, problem=problem) if t.text == text or t.call in thought}
+    checks = {check.verification for check in reader.rows(VerificationRow, problem=problem, notes_text=text)}
+    for number in runs if traces or checks else ():
+        if shown := next(_holding(load_case(reader, number, problem), traces, checks), None):
+            passages = (shown.text, *shown.notes) if not thought else (reader.text(text),)
+            if any(find.lower() in passage.lower() for passage in passages):
+                trace = TraceScreen(reader, shown, find, unfolded=bool(thought))
+                return [ProblemScreen(reader, number, problem, *shown.spot), trace]
+    calls = calls or reader.rows(CallRow, problem=problem, reply=text) or _quoting(reader, problem, text)
+    if not calls:
+        return [ProblemScreen(reader, run, problem)]
+    call = calls[0].id
+    use = min(reader.rows(UseRow, problem=problem, call=call), key=lambda use: use.run != run, default=None)
+    place = (use.run, problem, use.iteration, use.slot) if use else (run, problem, None, None)
+    return [ProblemScreen(reader, *place), CallScreen(reader, call, find)]
+
+
+def _holding(case: ProblemView, traces: set[int], checks: set[int]) -> Iterator[Shown | None]:
+    for t in range(case.lineage.last + 1):
+        for slot, move in sorted(case.history.moves.get(t, {}).items()):
+            if move.proposal in traces or move.proposal_verification in checks:
+                yield proposal_at(case, GridPosition(t, slot))
+        for member in case.history.population(t):
+            if member.trace in traces or member.verification in checks:
+                yield shown_at(case, GridPosition(t, member.slot))
+
+
+def _quoting(reader: Reader, problem: int, text: int) -> list[CallRow]:
+    """Every prompt quotes the problem, whose own screen is the place for a hit in it."""
+    if reader.rows(ProblemRow, problem=problem, text=text):
+        return []
+    return [call for call in reader.rows(CallRow, problem=problem) if any(text in p for _, p in call.prompt)]

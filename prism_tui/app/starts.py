@@ -6,7 +6,7 @@ from pathlib import Path
 from prism_tui.app.app import PrismApp
 from prism_tui.app.dashboard.screen import DashboardScreen
 from prism_tui.app.experiments.files import newest
-from prism_tui.app.experiments.waiting import WaitingScreen
+from prism_tui.app.experiments.screen import WaitingScreen
 from prism_tui.samples import found
 from prism_tui_storage.errors import BadInput, unknown
 from prism_tui_storage.presence import runs_folder

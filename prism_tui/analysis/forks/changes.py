@@ -4,6 +4,7 @@ from typing import Any
 
 from prism_tui.analysis.forks.decisions import Difference, Fields
 from prism_tui.text import words
+from prism_tui_engine.core import scoring
 
 _YES_OR_NO = {
     "accepted": ("the proposal is now accepted", "the proposal is now rejected"),
@@ -43,13 +44,8 @@ _OTHERS = {
     **dict.fromkeys(("drawn", "ancestors"), "other slots are copied"),
     "refills": "the clone cap draws again in another way",
 }
-_VERDICTS = {
-    "correct": "+1",
-    "incorrect": "−1",
-    "neutral": "0",
-    "missing": "absent",
-    "failed": "unreadable",
-}
+_VERDICTS = {name: words.LABELS[label] for label, name in scoring.FINAL.items()}
+_VERDICTS |= {"missing": "absent", "failed": "unreadable"}
 _MOVES = {
     "skipped": "left alone",
     "refine": "a refinement",
@@ -64,9 +60,8 @@ def change(found: Difference, ours: Fields, theirs: Fields) -> str:
         return "the parent has none" if found.ours else "only the parent has one"
     kind, field = found.place.kind, found.field.removeprefix("proposal ")
     proposed = field != found.field
-    whose = (
-        "the proposal's" if proposed else {"move": "the parent particle's", "answer": "the"}.get(kind, "its")
-    )
+    owners = {"move": "the parent particle's", "answer": "the"}
+    whose = "the proposal's" if proposed else owners.get(kind, "its")
     if ours.get(text := "proposal text" if proposed else "text") != theirs.get(text):
         return f"the {'proposal' if proposed else 'trace'} is another"
     now, was = found.ours, found.theirs

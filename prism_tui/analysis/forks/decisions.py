@@ -31,9 +31,8 @@ class Place(NamedTuple):
     @property
     def cell(self) -> tuple[int | None, int | None]:
         """The iteration and slot that show it. A weight belongs to the population before."""
-        return (
-            (None, None) if self.kind == "answer" else (self.iteration - (self.kind == "weight"), self.slot)
-        )
+        t = self.iteration - 1 if self.kind == "weight" else self.iteration
+        return (None, None) if self.kind == "answer" else (t, self.slot)
 
     @property
     def order(self) -> tuple[bool, int, int, int, str]:

@@ -86,9 +86,8 @@ def _overruled(move: MoveRow) -> bool:
 def _rejection(history: History, move: MoveRow) -> Cause:
     if _overruled(move):
         return "overrule"
-    return (
-        "draw" if (move.probability or 0.0) >= 0.5 else _verifier_cause(history, move.proposal_verification)
-    )
+    likely = (move.probability or 0.0) >= 0.5
+    return "draw" if likely else _verifier_cause(history, move.proposal_verification)
 
 
 def _replaced(history: History, parent: Cell, child: Cell) -> Casualty:

@@ -29,9 +29,8 @@ def dynamics_tables(whole: Dataset) -> list[Table]:
 
 def evolving(dataset: Dataset) -> Dataset:
     """Without the methods whose traces are unfinished until the last, and so neither right nor wrong."""
-    return replace(
-        dataset, methods=[m for m in dataset.methods if not (m.traits.masked or m.traits.stepwise)]
-    )
+    whole = [method for method in dataset.methods if not (method.traits.masked or method.traits.stepwise)]
+    return replace(dataset, methods=whole)
 
 
 def together(names: Sequence[str], methods: Sequence[Summary]) -> str:
@@ -109,9 +108,8 @@ def _pass_at(dataset: Dataset) -> Table:
     columns: dict[tuple[tuple[int, str], ...], list[str]] = {}
     for method in dataset.methods:
         if len(method.pass_at) > 1:
-            columns.setdefault(tuple((k, interval(e)) for k, e in method.pass_at.items()), []).append(
-                method.name
-            )
+            column = tuple((k, interval(estimate)) for k, estimate in method.pass_at.items())
+            columns.setdefault(column, []).append(method.name)
     ks = sorted({k for column in columns for k, _ in column})
     rows = [[str(k), *(dict(column).get(k, UNKNOWN) for column in columns)] for k in ks]
     header = ["k", *(together(names, dataset.methods) for names in columns.values())]

@@ -50,11 +50,12 @@ def resample_decision(case: ProblemView, t: int) -> str:
     if (row := case.history.resamples.get(t)) is None:
         return ""
     if row.ess is None:
-        kept = "best state" if (count := len(set(row.ancestors))) == 1 else f"{count} best states"
+        noun, count = "state" if case.run.traits.masked else "trace", len(set(row.ancestors))
+        kept = f"best {noun}" if count == 1 else f"{count} best {noun}s"
         return (
             f"Only the {kept} went on, by score and with no draw."
             if row.resampled
-            else "No state was pruned."
+            else f"No {noun} was pruned."
         )
     done = "the population was resampled" if row.resampled else "there was no resample"
     if (alpha := case.method_setting("alpha")) is None:
@@ -100,6 +101,8 @@ def _moves(case: ProblemView, t: int) -> str:
     proposals = sum(move.proposal is not None for move in moves.values())
     if not proposals:
         return "No particle got a proposal."
+    if case.run.traits.stepwise and not case.run.traits.masked and tally.rewritten == proposals:
+        return f"{counted(proposals, 'partial trace was', 'partial traces were')} extended."
     return f"{counted(proposals, 'proposal')}: {listed(parts)}."
 
 
@@ -108,11 +111,8 @@ def _result(case: ProblemView, t: int) -> str:
     if (tally := tallies.get(t)) is None:
         return f"{len(case.history.particles.get(t, ()))} of {size} slots are settled so far."
     if all(case.history.traces[member.trace].partial for member in case.history.population(t)):
-        return (
-            f"All {size} states are still masked in part."
-            if case.run.traits.masked
-            else f"All {size} traces are still partial."
-        )
+        still = "states are still masked in part" if case.run.traits.masked else "traces are still partial"
+        return f"All {size} {still}."
     parts = [counted(tally.answers, "distinct answer")]
     if tally.graded:
         before = f" (from {tallies[t - 1].right})" if t - 1 in tallies and tallies[t - 1].graded else ""

@@ -8,7 +8,7 @@ from prism_tui.text.words import MOVES, counted, listed, number, numbered
 from prism_tui_engine.core.smc import EPSILON, ROUNDING
 from prism_tui_storage.records import NO_SLOT, MoveRow
 
-_KINDS = {"refine": "A refinement", "explore": "A fresh attempt"}
+_KINDS = {"extend": "Extending its parent", "refine": "A refinement", "explore": "A fresh attempt"}
 
 
 def explain_particle(case: ProblemView, t: int, slot: int) -> Why:
@@ -45,7 +45,8 @@ def _move(case: ProblemView, cell: Cell) -> str:
     if move.proposal is None:
         if move.score is not None and move.score >= 1:
             return "It scored 1, so it got no proposal."
-        return "It was carried over with no proposal."
+        finished = ", being finished" if case.run.traits.stepwise else ""
+        return f"It was carried over with no proposal{finished}."
     if move.kind == "no-op":
         return "The proposal was cut off or gave no answer, so the parent stayed."
     if move.kind == "denoise":

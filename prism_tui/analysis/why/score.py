@@ -50,7 +50,8 @@ def explain_score(case: ProblemView, verification: int | None, at: GridPosition)
         if how := case.run.config.get("rescaled"):
             return f"It scores {number(check.score)} once the imported file's scores are {how}."
         giver = "The imported file" if case.imported else "The verifier"
-        return f"{giver} gave it {number(check.score)}, with no step labels."
+        steps = "and a score for each step" if check.step_scores else "with no step labels"
+        return f"{giver} gave it {number(check.score)}, {steps}."
     return " ".join(filter(None, (_labels(case, check), _worked(check), _overruled(case, at))))
 
 

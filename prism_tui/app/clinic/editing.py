@@ -1,5 +1,6 @@
 """Editing a verifier's reply, and seeing it parsed at each key."""
 
+from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal, Vertical
@@ -16,7 +17,6 @@ from prism_tui_engine.verifiers.parsing import as_reply, read_reply
 
 
 class EditScreen(Page):
-    CSS_PATH = "clinic.tcss"
     HELP = """
         Change the reply, and the parser reads it again as a run would. Nothing is sent or saved.
 
@@ -48,9 +48,7 @@ class EditScreen(Page):
             self._editor.move_cursor((len(before) - 1, len(before[-1])))
         self._parse()
 
-    def on_text_area_changed(self) -> None:
-        self._parse()
-
+    @on(TextArea.Changed)
     def _parse(self) -> None:
         reply = as_reply(self._editor.text, CUT_OFF if self._cut else "stop")
         reading = read_reply(reply, self._incident.steps or self._attempt.row.steps)

@@ -92,8 +92,7 @@ passed and false alarm (in a sound one), and unscored (the verifier gave no labe
 
 def _cells(row: Compared) -> Sequence[str | Content]:
     outcome = agreement.outcome(row)
-    sign, ink = (
-        ("✓", RIGHT) if outcome in agreement.AGREEING else ("✗", WRONG) if row.labels else ("!", FAILED)
-    )
+    otherwise = ("✗", WRONG) if row.labels else ("!", FAILED)
+    sign, ink = ("✓", RIGHT) if outcome in agreement.AGREEING else otherwise
     blamed = str(agreement.first_error(row.labels) or "none") if row.labels else ""
     return one_line(row.name), str(row.first_error or "none"), blamed, safe(f"{sign} {outcome}", ink)

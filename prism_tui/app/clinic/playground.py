@@ -35,7 +35,6 @@ _COLUMNS = (
 
 
 class RetryScreen(Page):
-    CSS_PATH = "clinic.tcss"
     HELP = """
         Edit the verifier's prompt or its settings, and send the chosen traces to a server again. The \
 experiment is never changed; to apply what works, save the prompt and fork it. Tab moves between the fields.
@@ -148,10 +147,8 @@ A blank token limit sends none.
         self.retitle()
 
     def action_retry(self) -> None:
-        address = self._server.value.strip()
-        trial = retrial.plan_trial(
-            self._config, self._templates, self._prompt.text, address, **self._changes()
-        )
+        address, changes = self._server.value.strip(), self._changes()
+        trial = retrial.plan_trial(self._config, self._templates, self._prompt.text, address, **changes)
         if not self._sending:
             self._outcomes, self._sending = {}, True
             self._redraw()

@@ -106,19 +106,15 @@ for the run in the title.
         self._kinds.show_rows(groups, cursor=found and groups.index(preferred[found[0]]))
         self.set_class(not groups, "-clean")
         if self._kinds.row is None:
-            self._about.show(
-                findings.of_failures(self._failures),
-                "There is no failure or remark to look at. "
-                f"Tab {len(self.tabs)} tells how good the scores are.",
-            )
+            rest = f"There is no failure or remark to look at. Tab {len(self.tabs)} tells how good the scores are."
+            self._about.show(findings.of_failures(self._failures), rest)
         else:
             self._list(self._kinds.row, found[1] if found else 0)
 
     def _list(self, group: Group, cursor: int) -> None:
         self._listed = group
-        self._replies.show(
-            group.size, partial(incidents.members, self.reader, self.run, group), cursor=cursor
-        )
+        fetch = partial(incidents.members, self.reader, self.run, group)
+        self._replies.show(group.size, fetch, cursor=cursor)
 
     def _reply_cells(self, row: Listed) -> Sequence[str | Content]:
         reading, outcome = row.reading, incidents.outcome(row)
@@ -152,9 +148,7 @@ for the run in the title.
         if self._incident is None:
             raise BadInput("there is no reply here")
         attempts = self._incident.attempts
-        return self._incident, next(
-            (each for each in attempts if each.row.call == self.memory.call), attempts[0]
-        )
+        return self._incident, next((a for a in attempts if a.row.call == self.memory.call), attempts[0])
 
     def _show_sides(self, incident: Incident) -> None:
         shown = self._current()[1]
@@ -219,9 +213,8 @@ for the run in the title.
 
     def action_mark_all(self) -> None:
         group, _ = self._retriable()
-        rows = {
-            row.reading.call: row for row in incidents.members(self.reader, self.run, group, 0, MOST_MARKED)
-        }
+        members = incidents.members(self.reader, self.run, group, 0, MOST_MARKED)
+        rows = {row.reading.call: row for row in members}
         self._marked = {} if rows.keys() <= self._marked.keys() else self._marked | rows
         self._list(group, self._replies.cursor)
         self.notify(f"{len(self._marked):,} marked", timeout=2)

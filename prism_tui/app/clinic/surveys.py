@@ -82,9 +82,7 @@ class Surveying(Tab, Generic[S]):
             *([note] if survey.problems < self.reader.problem_count else []), *lines
         )
 
-    def named(
-        self, rows: Sequence[Lost] | Sequence[Scored], start: int, stop: int
-    ) -> list[tuple[str, Lost | Scored]]:
+    def named(self, rows: Sequence[Lost | Scored], start: int, stop: int) -> list[tuple[str, Lost | Scored]]:
         known = names(self.reader, [row.problem for row in rows[start:stop]])
         return [(known.get(row.problem, ""), row) for row in rows[start:stop]]
 

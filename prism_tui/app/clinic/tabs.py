@@ -25,7 +25,6 @@ class Memory:
 
 
 class Tab(ExperimentScreen):
-    CSS_PATH = "clinic.tcss"
     NAME: ClassVar[str]
     BINDINGS = [
         *(Binding(str(k + 1), f"open_tab({k})", "another tab", show=False) for k in range(4)),

@@ -38,7 +38,6 @@ class Row(NamedTuple):
 
 
 class DisagreementScreen(ExperimentScreen):
-    CSS_PATH = "compare.tcss"
     HELP = """Problems where one of two methods is right and the other wrong, repeat by repeat.
 Without gold answers, those where their answers are written differently.
 

@@ -49,7 +49,6 @@ COLUMNS = (
 
 
 class CompareScreen(ExperimentScreen):
-    CSS_PATH = "compare.tcss"
     HELP = """Each method and aggregator, over its finished problems, with repeats pooled.
 
 A          the row that the others are set against
@@ -71,10 +70,11 @@ problems   those finished × repeats. Until all are, rows may rest on different 
         self._table: Table[Row] = Table(COLUMNS, self._cells, empty="Reading…", id="methods")
         self._view: Scoreboard | None = None
         self._first: Entry | None = None
+        self._verdict = Static(id="sentence")
 
     def body(self) -> ComposeResult:
         yield self._table
-        yield Static(id="sentence")
+        yield self._verdict
         with Horizontal(id="charts"):
             yield Chart("population accuracy by depth", id="depth")
             yield Chart("accuracy by compute", id="frontier")
@@ -118,11 +118,9 @@ problems   those finished × repeats. Until all are, rows may rest on different 
         if self._view is None:
             return
         row: Row = event.row
-        self.query_one("#sentence", Static).update(self._sentence(row))
-        pair = {each.entry: each for each in self._view.rows if each.entry in (self._first, row.entry)}
-        curves = {
-            each.summary.name: [e.mean if e else None for e in each.summary.pop_acc] for each in pair.values()
-        }
+        self._verdict.update(self._sentence(row))
+        pair = (each.summary for each in self._view.rows if each.entry in (self._first, row.entry))
+        curves = {summary.name: [e.mean if e else None for e in summary.pop_acc] for summary in pair}
         depth = [Series(name, curve) for name, curve in curves.items()]
         self.query_one("#depth", Chart).show(*depth, y=(0, 1), y_label=percent)
         self.query_one("#frontier", Chart).show(*_scatter(self._view.points, row.entry), y_label=percent)
@@ -148,9 +146,7 @@ problems   those finished × repeats. Until all are, rows may rest on different 
     def action_choose(self) -> None:
         if row := self._table.row:
             self._first = row.entry
-            self.query_one("#sentence", Static).update(
-                safe("Setting the other rows against this one…", MUTED)
-            )
+            self._verdict.update(safe("Setting the other rows against this one…", MUTED))
             self.reload(patient=False)
 
     def action_tables(self) -> None:
@@ -181,7 +177,6 @@ def _scatter(points: Sequence[Point], chosen: Entry) -> list[Series]:
 
 
 class TablesScreen(ExperimentScreen):
-    CSS_PATH = "compare.tcss"
     HELP = "The report as it stood when this page was opened. y copies it as Markdown."
     BINDINGS = [Binding("r", "read", "refresh", tooltip="Read the file again")]
 

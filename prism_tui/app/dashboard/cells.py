@@ -34,14 +34,6 @@ SIGNS = {
 }
 _QUIET = "$foreground 25%"
 _BARS = {"-": f"{WRONG} 75%", "o": "$foreground 45%"}  # a wrong answer that scores well should stand out
-SORTED_BY = {  # the column that shows each sort's key
-    "problem": "problem",
-    "outcome": "outcome",
-    "right": "right",
-    "score": "scores",
-    "answers": "answers",
-    "failures": "failed",
-}
 
 
 def columns(first: Sequence[Line], particles: int, iterations: int) -> list[Column]:

@@ -122,9 +122,9 @@ def fork(reader: Reader, run: int) -> Fork:
         problems = range(min(reader.problem_count, LOOKED_AT))
         first = next(filter(None, (departure(reader, parent, run, problem) for problem in problems)), None)
         among = f" in the first {LOOKED_AT} problems" if reader.problem_count > LOOKED_AT else ""
-        where = (
-            f"first departing (D) at {first.name}, {first.sentence}" if first else f"with no departure{among}"
-        )
+        where = f"with no departure{among}"
+        if first:
+            where = f"first departing (D) at {first.name}, {first.sentence}"
     line = one_line(f"Fork of {reader.experiment.parent}", SERIES[1]) + one_line(f", {where}")
     return Fork(parent, first, line)
 

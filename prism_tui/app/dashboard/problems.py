@@ -23,15 +23,14 @@ FILTERS = {
     "failed": "had a verifier failure",
     "open": "begun, and not finished",
 }
-SORTS = {
-    "problem": False,
-    "outcome": False,
-    "right": False,
-    "score": False,
-    "answers": True,
-    "failures": True,
+SORTS = {  # the column that shows each key, and whether it begins descending, to put the worst problems first
+    "problem": ("problem", False),
+    "outcome": ("outcome", False),
+    "right": ("right", False),
+    "score": ("scores", False),
+    "answers": ("answers", True),
+    "failures": ("failed", True),
 }
-"""Whether each begins descending, so as to put the most troubled problems first."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +41,7 @@ class View:
     descending: bool = False
 
     def sorted_by(self, by: str) -> "View":
-        return replace(self, by=by, descending=not self.descending if by == self.by else SORTS[by])
+        return replace(self, by=by, descending=not self.descending if by == self.by else SORTS[by][1])
 
 
 class Problems(Vertical):
@@ -113,13 +112,12 @@ class Problems(Vertical):
             with suppress(ValueError):
                 cursor = order.index(self._order[self.table.cursor])
         self._shown, self._order = view, order
-        marked = cells.SORTED_BY[view.by]
-        arrow = "↓" if view.descending else "↑"
+        marked, arrow = SORTS[view.by][0], "↓" if view.descending else "↑"
         self.table.columns = [
             replace(c, title=marked + arrow) if c.title == marked else c for c in self._columns
         ]
         self.table.empty = (
-            f"No problem here {FILTERS[view.only]}." if view.only != "open" else "None is open."
+            "None is open." if view.only == "open" else f"No problem here {FILTERS[view.only]}."
         )
         self.table.show(
             len(order), lambda start, stop: lines(self._reader, view.run, order[start:stop]), cursor=cursor
@@ -131,6 +129,6 @@ class Problems(Vertical):
         self.change(replace(self.view, only=list(FILTERS)[event.index]))
 
     def on_table_header_clicked(self, event: Table.HeaderClicked) -> None:
-        for by, title in cells.SORTED_BY.items():
+        for by, (title, _) in SORTS.items():
             if title == self._columns[event.index].title:
                 self.change(self.view.sorted_by(by))

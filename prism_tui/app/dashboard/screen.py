@@ -35,7 +35,7 @@ class DashboardScreen(ExperimentScreen):
     AUTO_FOCUS = "Table"
     HELP = """
     ● right  × wrong  ○ no gold
-    ! verifier failed  _ unanswered  ~ masked
+    ! verifier failed  _ unanswered  ~ partial
 
     Each row is a problem, with its newest population. `right` counts the right particles at each \
 iteration, and · is none. Enter opens the problem, and says why it ended as it did.

@@ -16,10 +16,7 @@ from prism_tui_storage.records import CallTotal
 _NAMES = 22  # cells
 
 
-def _entry(
-    name: str,
-    value: str | Content,
-) -> Passage:
+def _entry(name: str, value: str | Content) -> Passage:
     return paragraph(value, fit(one_line(name, MUTED).pad_left(1), _NAMES) + " ")
 
 
@@ -63,9 +60,7 @@ class SettingsScreen(ExperimentScreen):
                 "called off": total.cancelled,
                 "failed": total.errors,
             }
-            yield _entry(
-                total.role, joined(*(f"{count:,} {name}" for name, count in figures.items() if count))
-            )
+            yield _entry(total.role, joined(*(f"{n:,} {name}" for name, n in figures.items() if n)))
         config = self.run_row.config
         chosen = {name for name, value in config.items() if value != experiment.settings.get(name)}
         chosen |= experiment.given.keys()
@@ -73,6 +68,5 @@ class SettingsScreen(ExperimentScreen):
             yield _heading(heading)
             for name, value in config.items():
                 if (name in chosen) == wanted and value not in (None, [], ""):
-                    yield _entry(
-                        name, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-                    )
+                    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+                    yield _entry(name, text)

@@ -7,10 +7,9 @@ from textual.content import Content
 from prism_tui.analysis.why.outcome import outcome
 from prism_tui.app.dashboard import cells
 from prism_tui.app.dashboard.header import departure_line
-from prism_tui.app.problem.banner import verdict
+from prism_tui.app.problem.banner import answer_text, verdict
 from prism_tui.app.problem.loading import Loaded, load
-from prism_tui.app.widgets.text import MUTED, RIGHT, joined, one_line, safe
-from prism_tui.text import words
+from prism_tui.app.widgets.text import MUTED, joined, one_line, safe
 from prism_tui.text.latex import readable
 from prism_tui_storage.queries.overview import Line
 from prism_tui_storage.reader import Reader
@@ -37,11 +36,6 @@ def _population(loaded: Loaded, t: int) -> Content:
     members = history.particles.get(t, {})
     size = max([*members, *history.particles.get(t - 1, ())], default=-1) + 1
     marks = "".join(mark(history, members.get(slot)) for slot in range(size))
-    shares = [
-        safe(f"{count}× ", MUTED)
-        + safe(words.answer(answer.text, answer.correct or None), RIGHT if answer.correct else "")
-        for answer, count in loaded.held[t].most_common(6)
-    ]
-    return joined(
-        safe(f"t{t:<{len(str(len(loaded.held)))}} ", MUTED) + cells.population(marks), *shares, by="  "
-    )
+    shares = (safe(f"{n}× ", MUTED) + answer_text(answer) for answer, n in loaded.held[t].most_common(6))
+    title = safe(f"t{t:<{len(str(len(loaded.held)))}} ", MUTED)
+    return joined(title + cells.population(marks), *shares, by="  ")

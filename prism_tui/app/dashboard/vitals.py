@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from textual import events, on
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 from textual.content import Content
@@ -28,15 +29,13 @@ from prism_tui.app.widgets.text import (
     safe,
     thinned,
 )
+from prism_tui.text.table import number
 from prism_tui_storage.queries.overview import Overview
 from prism_tui_storage.records import AnswerTotal, Counts, RunRow, TallyTotal
 
+Values = Sequence[float | None]  # by iteration
 _LABEL, _VALUE = 12, 5  # cells
 TABULAR = 34  # the least width at which a chart has its figures beneath, and not sparklines
-
-
-def _hundredths(value: float | None) -> str:
-    return UNKNOWN if value is None else f"{value:.2f}"
 
 
 def _mean(value: float | None) -> str:
@@ -65,10 +64,10 @@ class Vital:
 ACCURACY = (
     Vital("right", metrics.pop_acc, RIGHT, "●"),
     Vital("any right", metrics.oracle, SERIES[2], "◇"),
-    Vital("mean score", metrics.mean_score, SERIES[1], "▲", _hundredths),
+    Vital("mean score", metrics.mean_score, SERIES[1], "▲", number),
 )
 DIVERSITY = (  # ten failed verifications give a perfect ESS, so it never stands alone
-    Vital("ESS/N", metrics.ess_share, ACCENT, "●", _hundredths),
+    Vital("ESS/N", metrics.ess_share, ACCENT, "●", number),
     Vital("failed", metrics.failure_rate, FAILED, "!"),
     Vital("answers", _answers, SERIES[1], "▲", _mean, counted=True),
     Vital("ancestors", lambda counts: metrics.founders(counts) or None, SERIES[2], "◇", _mean, counted=True),
@@ -87,9 +86,7 @@ def _label(vital: Vital) -> Content:
     return fit(safe(f"{vital.marker} ", vital.style) + vital.name, _LABEL)
 
 
-def _sparkline(
-    vital: Vital, values: Sequence[float | None], top: float, value: float | None, width: int
-) -> Content:
+def _sparkline(vital: Vital, values: Values, top: float, value: float | None, width: int) -> Content:
     room = width - _LABEL - 1 - _VALUE
     shown = thinned(values, max(2, room)) if len(values) > 1 else []
     spark = [level(None if each is None else each / top) for each in shown]
@@ -105,7 +102,7 @@ def _ticks(depth: int, width: int) -> list[int]:
     return thinned(range(depth + 1), depth // step + 1)
 
 
-def _figures(vital: Vital, values: Sequence[float | None], depth: int, width: int) -> Content:
+def _figures(vital: Vital, values: Values, depth: int, width: int) -> Content:
     """Each ends under its point in the chart."""
     line = _label(vital)
     for t in _ticks(depth, width):
@@ -158,9 +155,7 @@ class Pane(Vertical):
             self.border_subtitle = course.note
         self._draw()
 
-    def on_resize(self) -> None:
-        self._draw()
-
+    @on(events.Resize)
     def _draw(self) -> None:
         course, width = self._course, self.size.width
         tabular = self._chart.display and width >= TABULAR and course.depth > 0

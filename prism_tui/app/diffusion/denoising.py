@@ -1,5 +1,6 @@
 """A state's tokens filling in, step by step, alone or beside another branch."""
 
+from textual import events, on
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal
@@ -16,7 +17,6 @@ _SECONDS = 6  # to play all the steps
 
 
 class DenoisingScreen(Page):
-    CSS_PATH = "diffusion.tcss"
     HELP = """
     How a diffusion model wrote this trace. ░ is a token that is still masked, and those that the step in
     view revealed are highlighted. Beside another branch, a token is underlined where both have revealed
@@ -49,9 +49,6 @@ class DenoisingScreen(Page):
         self.set_interval(min(0.5, max(0.03, _SECONDS / (self._last or 1))), self._tick)
         self._draw()
 
-    def on_resize(self) -> None:
-        self._draw()
-
     def action_play(self) -> None:
         if not self._playing and self._step == self._last:
             self._step = 0
@@ -74,14 +71,13 @@ class DenoisingScreen(Page):
             self._playing = self._step < self._last
             self._draw()
 
+    @on(events.Resize)
     def _draw(self) -> None:
         step, (first, *others) = self._step, self._states
         unlike = {place for other in others for place in first.unlike(other, step)}
         width = max(1, self.size.width - 2)
         done = round(width * step / (self._last or 1))
-        parting = (
-            f"the branches part at step {self._parting}" if self._parting else "the branches do not part"
-        )
+        parting = "the branches " + (f"part at step {self._parting}" if self._parting else "do not part")
         compared = (parting, f"unlike tokens: {len(unlike)}") if others else ()
         self.query_one(Lines).show(
             joined(f"{'▶' if self._playing else '‖'} step {step} of {self._last}", *compared),

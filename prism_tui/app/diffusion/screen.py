@@ -21,7 +21,6 @@ _NO_SIGNAL = "This needs the method rerank, with --prm to score its snapshots an
 
 
 class DiagnosisScreen(ExperimentScreen):
-    CSS_PATH = "diffusion.tcss"
     HELP = """
     Why guidance gains or loses against plain sampling with a reranker.
 

@@ -1,4 +1,4 @@
-"""The list of experiments."""
+"""The list of experiments, and the wait for one that has not begun."""
 
 import time
 from collections.abc import Sequence
@@ -9,13 +9,14 @@ from pathlib import Path
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.content import Content
+from textual.widgets import Static
 
 from prism_tui.app.base import Page, badge
 from prism_tui.app.dashboard.screen import DashboardScreen
-from prism_tui.app.experiments.files import Summary, experiment_files, summarise
+from prism_tui.app.experiments.files import Summary, experiment_files, newest, summarise
 from prism_tui.app.watch import AT_WORK, changed_at
 from prism_tui.app.widgets.table import Column, Table
-from prism_tui.app.widgets.text import ACCENT, MUTED, WRONG, joined, one_line, percent, safe
+from prism_tui.app.widgets.text import ACCENT, MUTED, WRONG, joined, one_line, percent, reporting, safe
 from prism_tui.app.widgets.textview import TextView
 from prism_tui.app.widgets.wrapping import paragraph
 from prism_tui.samples import samples_folder
@@ -23,7 +24,7 @@ from prism_tui_storage.errors import BadInput
 from prism_tui_storage.presence import runs_folder
 from prism_tui_storage.reader import Reader
 
-LOOK_EVERY = 2.0  # seconds
+LOOK_EVERY, AWAIT_EVERY = 2.0, 0.2  # seconds between looks at the folders, and for an awaited file
 NEARBY = 60  # rows on either side of the cursor whose files are read
 AT_ONCE = 6
 COLUMNS = (
@@ -135,14 +136,8 @@ come with prism-tui. Accuracy is that of each run's first aggregator, over its f
         if summary.state in AT_WORK:
             state += f" {percent(summary.engine_status.done)}"
         made = safe("" if sample else _age(summary.experiment.created), MUTED)
-        return [
-            name,
-            state,
-            one_line(", ".join(summary.models)),
-            f"{summary.problems:,}",
-            _results(summary),
-            made,
-        ]
+        models = one_line(", ".join(summary.models))
+        return [name, state, models, f"{summary.problems:,}", _results(summary), made]
 
     def on_table_highlighted(self) -> None:
         self._read()
@@ -161,3 +156,36 @@ come with prism-tui. Accuracy is that of each run's first aggregator, over its f
 
     def on_table_selected(self, event: Table.Selected) -> None:
         self.app.push_screen(DashboardScreen(Reader(event.row)))
+
+
+class WaitingScreen(Page):
+    HELP = "The dashboard opens as soon as the file appears."
+    BINDINGS = [Binding("q", "app.quit", "quit")]
+
+    def __init__(self, path: Path | None) -> None:
+        super().__init__("prism-tui", "live")
+        self._path = path
+
+    def body(self) -> ComposeResult:
+        what = f"an experiment in {runs_folder().absolute()}" if self._path is None else self._path
+        hint = (
+            "Start one in another terminal, with prism-tui run or prism-tui demo.\n"
+            "To follow one in another folder: prism-tui live FILE"
+        )
+        yield Static(safe(f"Waiting for {what}\n\n", "bold") + safe(hint, MUTED))
+
+    def on_mount(self) -> None:
+        self._timer = self.set_interval(AWAIT_EVERY, self._look)
+
+    def _look(self) -> None:
+        if not self.is_active or (self._path is not None and not self._path.exists()):
+            return
+        self._timer.pause()
+        with reporting(self):
+            if reader := newest(runs_folder()) if self._path is None else Reader(self._path):
+                self.app.switch_screen(DashboardScreen(reader))
+            else:
+                self._timer.resume()
+
+    def action_back(self) -> None:
+        self.app.switch_screen(ExperimentsScreen())

@@ -25,14 +25,9 @@ from prism_tui_storage.records import ProgressRow
 
 _VERDICT_LINES = 4
 _MARKS = {"right": ("✓", RIGHT), "ungraded": ("○", ACCENT), "open": ("…", ACCENT)}
-_MOVES = {
-    "uphill": "uphill",
-    "tie": "tie",
-    "downhill": "downhill",
-    "rejected": "rejected",
-    "no_ops": "no answer",
-    "rewritten": "rewritten",
-}
+
+
+_LEGENDS = {"no_ops": "no answer", "rewritten": "taken untested"}  # of the moves whose names do not say it
 
 
 class Banner(Lines):
@@ -48,19 +43,17 @@ class Banner(Lines):
         case = loaded.case
         self._question = one_line(readable(case.text(case.problem.text)[:800]), MUTED)
         self._verdict = verdict(decided, None if replaying else loaded.progress)
-        self._fork = one_line(
-            f"≠ First departs from its parent at {departure.sentence}" if departure else "", SERIES[1]
-        )
+        departs = f"≠ First departs from its parent at {departure.sentence}" if departure else ""
+        self._fork = one_line(departs, SERIES[1])
         self._replaying, self.text = replaying, self._verdict.plain
         self.on_resize()
 
     def on_resize(self) -> None:
         width = max(20, self.size.width or self.app.size.width - 2)
         question = clipped(self._question, width, 1 + (self.app.size.height >= TALL))
-        lines = clipped(
-            self._verdict, width, self._height if self._replaying and self._height else _VERDICT_LINES
-        )
-        self._height = max(len(lines), self._height if self._replaying else 0)
+        held = self._height if self._replaying else 0
+        lines = clipped(self._verdict, width, held or _VERDICT_LINES)
+        self._height = max(len(lines), held)
         padding = [Content()] * (self._height - len(lines))
         self.show(*question, *lines, *padding, *filter(None, [self._fork]))
 
@@ -96,12 +89,11 @@ def verdict(outcome: Outcome, progress: ProgressRow | None) -> Content:
 def answer_key(held: Counter[Answer]) -> Content:
     """What the letters of one population stand for."""
     answers = sorted(held, key=lambda answer: (not answer.correct, -held[answer], answer.number))[:30]
-    entries = [
-        safe(f"{a.letter} ", "bold")
-        + safe(words.answer(a.text, a.correct or None), RIGHT if a.correct else "")
-        for a in answers
-    ]
-    return joined(*entries)
+    return joined(*(safe(f"{answer.letter} ", "bold") + answer_text(answer) for answer in answers))
+
+
+def answer_text(answer: Answer) -> Content:
+    return safe(words.answer(answer.text, answer.correct or None), RIGHT if answer.correct else "")
 
 
 def sign_key(history: History) -> Content:
@@ -115,8 +107,8 @@ def sign_key(history: History) -> Content:
         (drawing.SEEN, "also seen", any(move.sources for move in moves)),
         (drawing.UNREAD, "verifier failed", any(tally.failed for tally in tallies)),
         *(
-            (drawing.MOVES[name], text, any(getattr(t, name) for t in tallies))
-            for name, text in _MOVES.items()
+            (drawing.MOVES[name], _LEGENDS.get(name, name), any(getattr(t, name) for t in tallies))
+            for name in words.MOVES
         ),
         (drawing.MISSED, "rejected, though right", bool(rejected_right(history))),
         (drawing.CLAMPED, "clamped", bool(history.arbitrations)),

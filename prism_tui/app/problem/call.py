@@ -25,7 +25,6 @@ class CallScreen(ExperimentScreen):
     One attempt at a model call, exactly as it was sent and received. Along the top are the other calls made
     for this cell: the one that wrote its trace, each attempt to verify it, and those for a later proposal.
     """
-    CSS_PATH = "problem.tcss"
     BINDINGS = [
         Binding("right,l,tab", "switch(1)", "next call"),
         Binding("left,h", "switch(-1)", "previous call", show=False),

@@ -31,7 +31,6 @@ class DiffScreen(ExperimentScreen):
     the words that differ are underlined. Each step has its number and the verifier's label, and each note
     follows ↳. A step that is the same on both sides can still be labelled differently: ≠ marks that.
     """
-    CSS_PATH = "problem.tcss"
     BINDINGS = [
         Binding("n", "change(1)", "next change"),
         Binding("N", "change(-1)", "previous change", show=False),

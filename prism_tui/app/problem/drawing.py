@@ -12,7 +12,8 @@ from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, RIGHT, WRONG, clea
 from prism_tui.text import words
 from prism_tui_storage.records import NO_SLOT, TraceRow
 
-Run = tuple[str, str]
+Run = tuple[str, str]  # a text and its style
+Flags = dict[GridPosition, Run]  # the signs before some cells
 
 LINE, LIT = f"dim {MUTED}", f"bold {ACCENT}"
 CURSOR, KIN = "bold reverse", "bold on $primary 16%"
@@ -50,7 +51,7 @@ class Drawing:
     case: ProblemView
     geometry: Geometry
     cursor: GridPosition
-    flags: dict[GridPosition, Run]
+    flags: Flags
     _branches: dict[int, list[Branch]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -59,9 +60,8 @@ class Drawing:
         on_particle = t <= lineage.last and slot != NO_SLOT
         self.family = lineage.family(t, slot) if on_particle else {}
         move = self.case.history.moves.get(t, {}).get(slot)
-        self.flags = {
-            GridPosition(t - 1, source): SEEN for source in (move.sources if move else ())
-        } | self.flags
+        seen = {GridPosition(t - 1, source): SEEN for source in (move.sources if move else ())}
+        self.flags = seen | self.flags
 
     def _lit(self, t: int, slot: int) -> bool:
         return slot in self.family.get(t, ())
@@ -97,9 +97,8 @@ class Drawing:
             if self.geometry.gutter_width(t):
                 yield from self._gutter(cell)
             state = CURSOR if self.cursor == (t, slot) else KIN if self._lit(t, slot) else ""
-            yield from (
-                (text, f"{style} {state}") for text, style in self._cell(cell, chosen=state == CURSOR)
-            )
+            for text, style in self._cell(cell, chosen=state == CURSOR):
+                yield text, f"{style} {state}"
 
         if len(self.geometry.lanes) == 1 and not self.geometry.zoomed_out:
             yield from self._details(slot)
@@ -197,14 +196,13 @@ class Drawing:
         for lane in range(self.geometry.lanes[t]):
             arms, heavy, joins = 0, False, lane in (out, into)
             for branch in (branch for branch in passing if branch.lane == lane):
-                arms |= _UP * (slot > branch.low) | _DOWN * (slot < branch.high)
+                arms |= (_UP if slot > branch.low else 0) | (_DOWN if slot < branch.high else 0)
                 ends = [(branch.parent, copy) for copy in branch.copies if self._lit(t, copy)]
                 heavy |= any(min(pair) <= slot <= max(pair) for pair in ends)
             across = (lit and (kept or lane >= into)) or (leaves_lit and lane <= out)
             if joins or not arms:  # a line that only crosses a lane passes behind it
-                arms |= _LEFT * (kept or lane <= out or lane > into) | _RIGHT * (
-                    kept or lane < out or lane >= into
-                )
+                arms |= _LEFT if kept or lane <= out or lane > into else 0
+                arms |= _RIGHT if kept or lane < out or lane >= into else 0
                 if heavy != across and (mixed := (_PASSING if heavy else _BRANCHING).get(arms)):
                     yield mixed, LIT
                     continue

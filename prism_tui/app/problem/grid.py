@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from dataclasses import replace
+from functools import partial
 
 from rich.segment import Segment
 from rich.style import Style
@@ -13,43 +14,33 @@ from textual.strip import Strip
 
 from prism_tui.analysis.population.fates import GridPosition
 from prism_tui.analysis.why.case import ProblemView
-from prism_tui.app.problem.drawing import Drawing, Run
+from prism_tui.app.problem.drawing import Drawing, Flags, Run
 from prism_tui.app.problem.geometry import Geometry, geometry
 from prism_tui.app.problem.loading import Loaded
 from prism_tui.app.problem.shown import shown_at
 from prism_tui_storage.records import NO_SLOT
+
+_key = partial(Binding, show=False)  # the key bar is left to the screen's keys
 
 
 class Grid(ScrollView, can_focus=True):
     """The row above slot 0 selects an iteration, and the column after the last selects the vote."""
 
     BINDINGS = [
-        Binding("left,h", "move(-1, 0)", "earlier iteration", show=False),
-        Binding(
-            "right,l", "move(1, 0)", "later iteration", show=False, tooltip="After the last comes the vote"
-        ),
-        Binding(
-            "up,k", "move(0, -1)", "slot above", show=False, tooltip="Above slot 0 is the whole iteration"
-        ),
-        Binding("down,j", "move(0, 1)", "slot below", show=False),
-        Binding("shift+left,H", "kin(-1)", "go to the parent", show=False),
-        Binding("shift+right,L", "kin(1)", "go to a child", show=False),
-        Binding("pageup,ctrl+u", "page(-1)", "page up", show=False),
-        Binding("pagedown,ctrl+d", "page(1)", "page down", show=False),
-        Binding(
-            "g", "move(0, -99999)", "the whole iteration", show=False, tooltip="Its resample and arbitration"
-        ),
-        Binding("G", "move(0, 99999)", "last slot", show=False),
-        Binding("home,0", "move(-99999, 0)", "first iteration", show=False),
-        Binding("end,dollar_sign", "move(99999, 0)", "the vote", show=False),
-        Binding(
-            "n",
-            "next_right",
-            "next right particle",
-            show=False,
-            tooltip="Down this population, then the next",
-        ),
-        Binding("z", "zoom", "zoom out or in", show=False, tooltip="Zoomed out, a cell is only a score"),
+        _key("left,h", "move(-1, 0)", "earlier iteration"),
+        _key("right,l", "move(1, 0)", "later iteration", tooltip="After the last comes the vote"),
+        _key("up,k", "move(0, -1)", "slot above", tooltip="Above slot 0 is the whole iteration"),
+        _key("down,j", "move(0, 1)", "slot below"),
+        _key("shift+left,H", "kin(-1)", "go to the parent"),
+        _key("shift+right,L", "kin(1)", "go to a child"),
+        _key("pageup,ctrl+u", "page(-1)", "page up"),
+        _key("pagedown,ctrl+d", "page(1)", "page down"),
+        _key("g", "move(0, -99999)", "the whole iteration", tooltip="Its resample and arbitration"),
+        _key("G", "move(0, 99999)", "last slot"),
+        _key("home,0", "move(-99999, 0)", "first iteration"),
+        _key("end,dollar_sign", "move(99999, 0)", "the vote"),
+        _key("n", "next_right", "next right particle", tooltip="Down this population, then the next"),
+        _key("z", "zoom", "zoom out or in", tooltip="Zoomed out, a cell is only a score"),
     ]
 
     class Moved(events.Event):
@@ -64,7 +55,7 @@ class Grid(ScrollView, can_focus=True):
         self.shape: Geometry | None = None
         self._loaded: Loaded | None = None
         self._case: ProblemView | None = None
-        self._flags: dict[GridPosition, Run] = {}
+        self._flags: Flags = {}
         self._drawing: Drawing | None = None
         self._width = 0  # that `shape` was made for
         self._first = 0  # the leftmost column in view
@@ -73,11 +64,7 @@ class Grid(ScrollView, can_focus=True):
         self._inks: dict[str, Style] = {}
 
     def show(
-        self,
-        loaded: Loaded,
-        case: ProblemView,
-        flags: dict[GridPosition, Run],
-        cursor: GridPosition | None = None,
+        self, loaded: Loaded, case: ProblemView, flags: Flags, cursor: GridPosition | None = None
     ) -> None:
         """Columns are laid out for the present, so that they stand still during a replay."""
         changed, self._loaded, self._case, self._flags = loaded is not self._loaded, loaded, case, flags
@@ -175,9 +162,8 @@ class Grid(ScrollView, can_focus=True):
     def _ink(self, style: str) -> Style:
         """Content would parse the styles of each run again, which a full grid has no time for."""
         if style not in self._inks:
-            self._inks[style] = (
-                self.visual_style + self.app.stylesheet.parse_style(style.strip())
-            ).rich_style
+            parsed = self.app.stylesheet.parse_style(style.strip())
+            self._inks[style] = (self.visual_style + parsed).rich_style
         return self._inks[style]
 
     def render_line(self, y: int) -> Strip:

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 
-from prism_tui.analysis.population.flaws import flaws
+from prism_tui.analysis.population.fates import flaws
 from prism_tui.analysis.population.moments import Moment, as_of, timeline
 from prism_tui.analysis.population.shares import Answer, distinct_answers, holders
 from prism_tui.analysis.why.case import ProblemView

@@ -1,4 +1,4 @@
-"""What if one label or decision had been another? The answer is a fork."""
+"""Choosing a label or a decision to overrule, and starting the fork that does so."""
 
 import shlex
 import subprocess
@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 
+from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.widgets import Input
@@ -54,7 +55,6 @@ class OverruleScreen(ExperimentScreen):
     call it can; this file is never altered. Copy the command, or start it here, and the fork opens when it
     is under way. It goes on if you leave.
     """
-    CSS_PATH = "problem.tcss"
     BINDINGS = [
         Binding("o", "offline", "start offline", tooltip="With no new calls, as far as the journal goes"),
         Binding("y", "copy", "copy the command"),
@@ -90,12 +90,11 @@ class OverruleScreen(ExperimentScreen):
     def copyable(self) -> str:
         return shlex.join(["prism-tui", *self._arguments()])
 
-    def on_table_highlighted(self) -> None:
+    @on(Table.Highlighted)
+    @on(Input.Changed)
+    def _show_command(self) -> None:
         if not self._started:
             self._command.show(self.copyable())
-
-    def on_input_changed(self) -> None:
-        self.on_table_highlighted()
 
     def on_input_submitted(self) -> None:
         self._table.focus()

@@ -67,9 +67,8 @@ class Panes(Horizontal):
             return
         self._showing, why = showing, _why(case, cursor)
         if departure:
-            why.reasons.insert(
-                0, Reason("Fork", f"It first departs from its parent at {departure.sentence}.")
-            )
+            departs = f"It first departs from its parent at {departure.sentence}."
+            why.reasons.insert(0, Reason("Fork", departs))
         text = "\n".join([why.title, *(f"{topic}: {text}" for topic, text in why.reasons)])
         if text != self.text:  # a live run must not scroll a reader back to the top
             self.text, self._why.border_title = text, one_line(f"Why · {why.title}")

@@ -48,7 +48,9 @@ class Plots:
         cells = min(room, self._iterations * min(6, room // self._iterations or 1))
         ink = str(label.spans[0].style) if label.spans else ACCENT
         shown = [x * self._iterations // cells for x in range(cells)]
-        spark = "".join("·" if k < len(shares) and shares[k] == 0 else level(_item(shares, k)) for k in shown)
+        spark = "".join(
+            " " if k >= len(shares) else "·" if shares[k] == 0 else level(shares[k]) for k in shown
+        )
         return fit(label, _LABEL) + " " + safe(spark, ink) + fit(safe(value), _VALUE, right=True)
 
     def _heading(self, title: str, t: int, width: int) -> Content:
@@ -129,10 +131,6 @@ class Plots:
             ]
             lines.append(fit(safe("moves"), _LABEL + 1) + (joined(*moves, by="  ") or safe("none", MUTED)))
         return lines
-
-
-def _item(shares: Sequence[float | None], index: int) -> float | None:
-    return shares[index] if index < len(shares) else None
 
 
 def _bar(height: float, *, lowest: bool) -> str:

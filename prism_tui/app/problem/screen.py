@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from functools import partial
 
-from textual import events
+from textual import events, on
 from textual.app import ComposeResult, SystemCommand
 from textual.binding import Binding
 from textual.containers import Vertical
@@ -33,14 +33,13 @@ class ProblemScreen(PickingScreen):
     HELP = """
     The top says what decided this problem, and the cursor starts there. Each row is a slot and each column a population. A cell is an answer and its score, and Why explains whatever is selected: a cell, an iteration (above slot 0) or the vote (far right). Heavy lines join the selected particle's ancestors and descendants.
 
-    In a cell:  ✓ right   ! the verifier's reply was unreadable   – no answer   ░ still masked
+    In a cell:  ✓ right   ! the verifier's reply was unreadable   – no answer   ░ still partial
                 ▾ clamped after an arbitration   * marked   » seen by the selected proposal
     After it:   † dropped   ^ the clone cap took some of its copies
     Before it:  ╰3 a copy of slot 3   ↑ = ↓ its proposal was accepted uphill, on a tie, downhill
                 × rejected   ⊗ rejected, though right   ∅ no answer   → taken untested   ? undecided
     Above:      ↻ resampled   ⇄ arbitrated   ≠ where a fork first departs from its parent
     """  # noqa: E501
-    CSS_PATH = "problem.tcss"
     AUTO_FOCUS = "Grid"
     BINDINGS = [
         Binding("enter", "open", "trace"),
@@ -75,9 +74,8 @@ class ProblemScreen(PickingScreen):
     ) -> None:
         super().__init__(reader, run=run)
         self.problem = problem
-        self._start = (
-            None if iteration is None else GridPosition(iteration, NO_SLOT if slot is None else slot)
-        )
+        slot = NO_SLOT if slot is None else slot
+        self._start = None if iteration is None else GridPosition(iteration, slot)
         self._loaded: Loaded | None = None
         self._case: ProblemView | None = None  # as of the replay cursor
 
@@ -102,10 +100,8 @@ class ProblemScreen(PickingScreen):
 
     def commands(self) -> Iterable[SystemCommand]:
         for run in self.reader.runs:
-            name = words.run_name(run)
-            yield SystemCommand(
-                f"Run {run.run}", safe(name).markup, partial(self._go, run.run, self.problem), False
-            )
+            go = partial(self._go, run.run, self.problem)
+            yield SystemCommand(f"Run {run.run}", safe(words.run_name(run)).markup, go, False)
 
     def copyable(self) -> str:
         return f"{self._banner.text}\n\n{self._panes.text}".replace(words.GLUE, " ")
@@ -159,9 +155,8 @@ class ProblemScreen(PickingScreen):
         if not self._departure or not self._loaded:
             return None
         t, slot = self._departure.place.cell
-        return GridPosition(
-            self._loaded.case.lineage.last + 1 if t is None else t, NO_SLOT if slot is None else slot
-        )
+        vote = self._loaded.case.lineage.last + 1
+        return GridPosition(vote if t is None else t, NO_SLOT if slot is None else slot)
 
     def _draw(self, *, jump: bool = False, cursor: GridPosition | None = None) -> None:
         if not (loaded := self._loaded):
@@ -180,18 +175,13 @@ class ProblemScreen(PickingScreen):
         self._describe()
         self.refresh_bindings()
 
+    @on(Grid.Moved)
     def _describe(self) -> None:
         if self._loaded and self._case and (shape := self._grid.shape):
             cursor, voting = self._grid.cursor, self._grid.cursor.iteration > self._case.lineage.last
             here = self._departure_spot() == (GridPosition(cursor.iteration, NO_SLOT) if voting else cursor)
             self._panes.show(cursor, shape, self._departure if here else None)
             self._key.show_for(self._loaded, self._case, cursor.iteration, lettered=shape.lettered)
-
-    def on_grid_moved(self) -> None:
-        self._describe()
-
-    def on_grid_opened(self) -> None:
-        self.action_open()
 
     def on_resize(self, event: events.Resize) -> None:
         self._panes.fit_to(event.size.width)
@@ -206,6 +196,7 @@ class ProblemScreen(PickingScreen):
             t, phase = self._player.moments[self._player.index]
             self._draw(cursor=GridPosition(t + (phase == "vote"), self._grid.cursor.slot))
 
+    @on(Grid.Opened)
     def action_open(self) -> None:
         if shown := self.picked():
             self.app.push_screen(TraceScreen(self.reader, shown))

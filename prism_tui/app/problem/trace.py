@@ -26,7 +26,6 @@ class TraceScreen(PickingScreen):
     token that is still masked.
     """
     ONE_TRACE = True
-    CSS_PATH = "problem.tcss"
     BINDINGS = [
         Binding("n", "doubt(1)", "next −1", tooltip="The next step that was not labelled +1"),
         Binding("N", "doubt(-1)", "previous −1", show=False),

@@ -2,7 +2,7 @@ import shlex
 
 import pytest
 
-from prism_tui.app.problem.hits import screens_at
+from prism_tui.app.search import screens_at
 from prism_tui_engine.diffusion.states import State, write_state
 from prism_tui_storage.reader import Reader
 from tests.app.driving import LARGE, SIZES, SMALL, driving

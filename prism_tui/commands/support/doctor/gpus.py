@@ -13,8 +13,8 @@ from msgspec.structs import replace
 
 from prism_tui.api.progress import Progress
 from prism_tui.commands.support.doctor.findings import Findings
-from prism_tui.commands.support.doctor.machine import check_machine
 from prism_tui.commands.support.doctor.roles import check_roles, sample_request
+from prism_tui.commands.support.doctor.setup import check_machine
 from prism_tui.console import say
 from prism_tui.text.words import counted
 from prism_tui_engine.backends.connect import connect, family_of
