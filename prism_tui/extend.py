@@ -258,7 +258,7 @@ async def _call(function: Callable[..., Any], search: Search, *arguments: object
 
 
 def _guarded(own: Callable[..., Any], work: Callable[P, Awaitable[T]]) -> Callable[P, Awaitable[T]]:
-    """A fault in the user's function stops the run with its place. Server trouble passes through."""
+    """A fault in the user's function stops the run with its place. A server's error passes through."""
 
     @functools.wraps(work)
     async def guarded(*arguments: P.args, **options: P.kwargs) -> T:

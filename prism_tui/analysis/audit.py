@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from prism_tui.analysis.forks.decisions import Difference, Place, facts, first_difference
+from prism_tui.analysis.forks.decisions import DecisionKey, Mismatch, facts, first_difference
 from prism_tui.text.words import shortened
 from prism_tui_engine.answers.grader import Grader
 from prism_tui_engine.importing.recording import record_attempt, stored_attempt
@@ -24,7 +24,7 @@ from prism_tui_storage.reader import Reader
 from prism_tui_storage.records import FORMAT, ProblemRow, ProgressRow
 from prism_tui_storage.texts import ReplaySink
 
-_GLANCE = Place(0, "summary")
+_SUMMARY = DecisionKey(0, "summary")
 
 
 @dataclass
@@ -72,8 +72,8 @@ async def _audit(reader: Reader, plan: Plan | None, count: Callable[[], None]) -
                 }
             for history, progress in zip(stored, finished, strict=True):
                 rows, again = facts(history, sink.text), facts(histories[history.run], sink.text)
-                rows[_GLANCE] = asdict(progress)
-                again[_GLANCE] = asdict(summaries.progress(history, "finished", len(history.tallies) - 1))
+                rows[_SUMMARY] = asdict(progress)
+                again[_SUMMARY] = asdict(summaries.progress(history, "finished", len(history.tallies) - 1))
                 if found := first_difference(rows, again):
                     name = reader.runs[history.run - 1].name
                     where = f"run {history.run} ({name}), problem {row.name}, {found.place}"
@@ -88,7 +88,7 @@ async def _audit(reader: Reader, plan: Plan | None, count: Callable[[], None]) -
     return audited
 
 
-def _explain(found: Difference) -> str:
+def _explain(found: Mismatch) -> str:
     if found.field:
         return f"{found.field} is stored as {_brief(found.ours)}, but comes out as {_brief(found.theirs)}"
     return "it is stored, but the journal does not lead to it" if found.ours else "its row is missing"

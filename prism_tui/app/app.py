@@ -1,4 +1,4 @@
-"""The app: its themes, the keys that work everywhere, and the ways between screens."""
+"""The app: its themes, the keys that work everywhere, and the screens that any other may open."""
 
 import os
 import time

@@ -20,19 +20,19 @@ class LatestOnlyWorker:
     def __init__(self, page: Widget) -> None:
         self._page = page
         self._next: tuple[Callable[[], Any], Callable[[Any], object]] | None = None
-        self._busy = self._timed = self._patient = False
+        self._busy = self._timed = self._throttled = False
         self._rested_at = 0.0
 
-    def ask(self, work: Callable[[], T], then: Callable[[T], object], *, patient: bool = False) -> None:
+    def ask(self, work: Callable[[], T], then: Callable[[T], object], *, throttled: bool = False) -> None:
 
-        self._patient = patient and (self._next is None or self._patient)
+        self._throttled = throttled and (self._next is None or self._throttled)
         self._next = work, then
         self._start()
 
     def _start(self) -> None:
         if self._busy or self._next is None:
             return
-        if not self._patient or (wait := self._rested_at - time.monotonic()) <= 0:
+        if not self._throttled or (wait := self._rested_at - time.monotonic()) <= 0:
             (work, then), self._next, self._busy = self._next, None, True
             self._page.run_worker(partial(self._do, work, then))  # type: ignore[arg-type]
         elif not self._timed:

@@ -14,7 +14,7 @@ from textual.screen import Screen
 
 from prism_tui.app.background import LatestOnlyWorker
 from prism_tui.app.dialogs import TALL, WIDE, ConfirmScreen, HelpScreen
-from prism_tui.app.watch import TICK, Watch
+from prism_tui.app.watch import TICK, FileWatcher
 from prism_tui.app.widgets.bars import KeyBar, TitleBar
 from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, RIGHT, WRONG, joined, reporting, safe
 from prism_tui.text.words import counted
@@ -115,13 +115,13 @@ class Page(Screen[None]):
         self.query_one(TitleBar).show(self.crumbs(), safe(self.status()))
 
     def in_background(
-        self, work: Callable[[], T], then: Callable[[T], object], *, group: str = "", patient: bool = False
+        self, work: Callable[[], T], then: Callable[[T], object], *, group: str = "", throttled: bool = False
     ) -> None:
         """Run `work` in a thread and pass its result to `then`. It replaces the group's waiting job.
 
-        What a live file asks for is `patient`, so that following it takes a small share of a core.
+        What a live file asks for is `throttled`, so that following it takes a small share of a core.
         """
-        self._background[group].ask(work, then, patient=patient)
+        self._background[group].ask(work, then, throttled=throttled)
 
     def confirm(self, question: str, detail: str, then: Callable[[], object]) -> None:
         def answered(yes: bool | None) -> None:
@@ -180,7 +180,7 @@ class ExperimentScreen(Page):
     def __init__(self, reader: Reader, *crumbs: str, run: int = 1) -> None:
         super().__init__(*crumbs)
         self.reader, self.run = reader, run  # the run in view
-        self.engine = Watch(reader)
+        self.engine = FileWatcher(reader)
         self._failing = False  # so that a file that stays unreadable is reported once
 
     @property

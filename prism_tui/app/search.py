@@ -10,15 +10,15 @@ from textual.content import Content
 from textual.screen import Screen
 from textual.widgets import Input
 
-from prism_tui.analysis.population.fates import GridPosition
-from prism_tui.analysis.why.case import ProblemView
+from prism_tui.analysis.population.lineage import GridPosition
+from prism_tui.analysis.why.problem_view import ProblemView
 from prism_tui.app.base import ExperimentScreen
 from prism_tui.app.problem.call import CallScreen
-from prism_tui.app.problem.loading import load_case
+from prism_tui.app.problem.loading import load_view
 from prism_tui.app.problem.screen import ProblemScreen
-from prism_tui.app.problem.shown import Shown, proposal_at, shown_at
+from prism_tui.app.problem.selection import Selection, proposal_at, shown_at
 from prism_tui.app.problem.trace import TraceScreen
-from prism_tui.app.widgets.table import Column, Table
+from prism_tui.app.widgets.table import Column, LazyTable
 from prism_tui.app.widgets.text import FOUND, MUTED, one_line, percent, safe
 from prism_tui.app.widgets.textview import TextView
 from prism_tui.text.words import counted
@@ -57,7 +57,7 @@ words come first, then parts of words. A problem's id finds that problem.
     def __init__(self, reader: Reader, run: int = 1) -> None:
         super().__init__(reader, "search", run=run)
         columns = [Column("problem", 12), Column("in", 9), Column("", 30, grow=1)]
-        self._table = Table(columns, _cells, empty="")
+        self._table = LazyTable(columns, _cells, empty="")
         self._preview = TextView()
         self._table.can_focus = self._preview.can_focus = False  # so that typing always reaches the phrase
         self._hits: list[Hit] = []
@@ -117,13 +117,13 @@ words come first, then parts of words. A problem's id finds that problem.
         if not self._busy and len(self._hits) < self._table.cursor + AHEAD:
             self._step()
 
-    def on_table_highlighted(self) -> None:
+    def on_lazy_table_highlighted(self) -> None:
         if hit := self._table.row:
             self._preview.show(safe(hit.before) + safe(hit.found, FOUND) + safe(hit.after))
             self._preview.go_to(0, to_mark=True, context=self._preview.size.height // 2)
         self._look_ahead()
 
-    @on(Table.Selected)
+    @on(LazyTable.Selected)
     def action_open(self) -> None:
         if (hit := self._table.row) and hit.kind == "problem":
             self.app.open_problem(self.reader, self.run, hit.problem)
@@ -146,11 +146,11 @@ def screens_at(reader: Reader, problem: int, text: int, find: str = "", run: int
     traces = {t.trace for t in reader.rows(TraceRow, problem=problem) if t.text == text or t.call in thought}
     checks = {check.verification for check in reader.rows(VerificationRow, problem=problem, notes_text=text)}
     for number in runs if traces or checks else ():
-        if shown := next(_holding(load_case(reader, number, problem), traces, checks), None):
+        if shown := next(_holding(load_view(reader, number, problem), traces, checks), None):
             passages = (shown.text, *shown.notes) if not thought else (reader.text(text),)
             if any(find.lower() in passage.lower() for passage in passages):
                 trace = TraceScreen(reader, shown, find, unfolded=bool(thought))
-                return [ProblemScreen(reader, number, problem, *shown.spot), trace]
+                return [ProblemScreen(reader, number, problem, *shown.position), trace]
     calls = calls or reader.rows(CallRow, problem=problem, reply=text) or _quoting(reader, problem, text)
     if not calls:
         return [ProblemScreen(reader, run, problem)]
@@ -160,14 +160,14 @@ def screens_at(reader: Reader, problem: int, text: int, find: str = "", run: int
     return [ProblemScreen(reader, *place), CallScreen(reader, call, find)]
 
 
-def _holding(case: ProblemView, traces: set[int], checks: set[int]) -> Iterator[Shown | None]:
-    for t in range(case.lineage.last + 1):
-        for slot, move in sorted(case.history.moves.get(t, {}).items()):
+def _holding(view: ProblemView, traces: set[int], checks: set[int]) -> Iterator[Selection | None]:
+    for t in range(view.lineage.last + 1):
+        for slot, move in sorted(view.history.moves.get(t, {}).items()):
             if move.proposal in traces or move.proposal_verification in checks:
-                yield proposal_at(case, GridPosition(t, slot))
-        for member in case.history.population(t):
+                yield proposal_at(view, GridPosition(t, slot))
+        for member in view.history.population(t):
             if member.trace in traces or member.verification in checks:
-                yield shown_at(case, GridPosition(t, member.slot))
+                yield shown_at(view, GridPosition(t, member.slot))
 
 
 def _quoting(reader: Reader, problem: int, text: int) -> list[CallRow]:

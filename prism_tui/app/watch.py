@@ -1,4 +1,4 @@
-"""Noticing that an experiment has moved on, at almost no cost while it has not."""
+"""Polling an experiment's file for changes, by its date, so that an idle viewer makes few queries."""
 
 import time
 from contextlib import suppress
@@ -26,7 +26,7 @@ def changed_at(path: Path) -> float:
     return max(_date(path), _date(presence.beside(path, "-wal")))
 
 
-class Watch:
+class FileWatcher:
     def __init__(self, reader: Reader) -> None:
         self._reader = reader
         self._files = (reader.path, presence.beside(reader.path, "-wal"))

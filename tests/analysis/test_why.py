@@ -4,12 +4,12 @@ import pytest
 from msgspec.structs import replace
 
 from prism_tui.analysis.forks.whatif import choices
-from prism_tui.analysis.population.fates import GridPosition
-from prism_tui.analysis.population.moments import Moment, as_of, timeline
-from prism_tui.analysis.why.case import ProblemView
+from prism_tui.analysis.population.lineage import GridPosition
+from prism_tui.analysis.population.replay import Moment, as_of, timeline
 from prism_tui.analysis.why.iteration import explain_iteration
 from prism_tui.analysis.why.outcome import outcome
 from prism_tui.analysis.why.particle import explain_particle
+from prism_tui.analysis.why.problem_view import ProblemView
 from prism_tui.analysis.why.vote import explain_vote, standings
 from prism_tui.text import words
 from prism_tui_engine.core.overrules import parse_overrule
@@ -88,7 +88,7 @@ def test_a_vote_is_counted_again_with_its_tie_break():
 
 def test_a_lost_answer_is_traced_to_its_label():
     decided = outcome(lost().case)
-    assert (decided.kind, decided.spot, decided.headline) == (
+    assert (decided.kind, decided.position, decided.headline) == (
         "lost",
         (1, 3),
         "The last right answer was lost at t1.",
@@ -120,7 +120,7 @@ def test_each_ending_has_its_deciding_event(gold, kind, spot, said):
     story.begin(story.trace("38", (1, 1)), story.trace("45", (1, -1)))
     assert outcome(story.case).kind == "open"
     decided = outcome(story.vote(0).case)
-    assert (decided.kind, decided.spot) == (kind, spot)
+    assert (decided.kind, decided.position) == (kind, spot)
     assert said in plain(decided.text)
 
 
@@ -166,7 +166,7 @@ def test_a_right_answer_that_was_only_ever_proposed_is_not_called_absent():
     story.move(1, 0, story.trace("60", failed="empty"), 1e-6 / 0.15, 0.5)
     story.settle(1)
     decided = outcome(story.vote(0).case)
-    assert (decided.kind, decided.spot) == ("rejected", (1, 0))
+    assert (decided.kind, decided.position) == ("rejected", (1, 0))
     assert "could not be read (it was empty), so it scored 0 against 0.15" in decided.text
 
 

@@ -6,7 +6,7 @@ from rich.cells import cell_len
 
 from prism_tui.app.base import Page
 from prism_tui.app.widgets.chart import Chart, Series, scaled
-from prism_tui.app.widgets.table import WINDOW, Column, Table, widths
+from prism_tui.app.widgets.table import WINDOW, Column, LazyTable, widths
 from prism_tui.app.widgets.text import clean, percent, safe
 from prism_tui.app.widgets.textview import TextView
 from prism_tui.app.widgets.wrapping import paragraph, wrap
@@ -15,7 +15,7 @@ from tests.app.driving import driving
 
 
 class Holding(Page):
-    CSS = "Table, TextView, Chart { height: 1fr; }"
+    CSS = "LazyTable, TextView, Chart { height: 1fr; }"
 
     def __init__(self, widget):
         super().__init__()
@@ -61,7 +61,7 @@ async def test_a_table_fetches_only_the_rows_in_view():
         asked.append(stop - start)
         return range(start, stop)
 
-    async with showing(lambda: Table([Column("n", 30)], lambda n: [f"a[i] [/{n}"])) as user:
+    async with showing(lambda: LazyTable([Column("n", 30)], lambda n: [f"a[i] [/{n}"])) as user:
         user.app.screen.widget.show(1_000_000, fetch)
         await user.press("G", "k")
         assert "▸a[i] [/999998" in user.text
@@ -74,7 +74,7 @@ async def test_rows_that_cannot_be_read_are_a_message():
     def fetch(start, stop):
         raise BadInput("x.db is damaged")
 
-    async with showing(lambda: Table([Column("n", 9)], lambda n: [n])) as user:
+    async with showing(lambda: LazyTable([Column("n", 9)], lambda n: [n])) as user:
         user.app.screen.widget.show(5, fetch)
         await user.press("j", "enter")
         assert user.messages == ["x.db is damaged"]

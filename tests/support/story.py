@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from prism_tui.analysis.why.case import ProblemView
+from prism_tui.analysis.why.problem_view import ProblemView
 from prism_tui_engine.core import scoring
 from prism_tui_engine.core.registry import METHODS
 from prism_tui_engine.core.steps import split_steps

@@ -34,7 +34,7 @@ class Agreement(NamedTuple):
     by_label: dict[int, LabelScore]  # only where people rated each step
 
 
-class Step(NamedTuple):
+class LabelledStep(NamedTuple):
     text: str
     sound: bool  # people found nothing wrong up to here
     rating: int | None
@@ -42,7 +42,7 @@ class Step(NamedTuple):
     note: str
 
 
-def labelled_steps(reader: Reader, run: int, row: Compared) -> tuple[str, list[Step]]:
+def labelled_steps(reader: Reader, run: int, row: Compared) -> tuple[str, list[LabelledStep]]:
     """The problem, and each step with what people and the verifier said of it."""
     with reader.snapshot():
         history = reader.history(run, row.problem)
@@ -54,7 +54,7 @@ def labelled_steps(reader: Reader, run: int, row: Compared) -> tuple[str, list[S
     ratings = {row.first_error: -1} | dict(enumerate(row.ratings, 1))
     labels, noted = dict(enumerate(row.labels, 1)), dict(enumerate(notes, 1))
     return question, [
-        Step(text, k < (row.first_error or k + 1), ratings.get(k), labels.get(k), noted.get(k, ""))
+        LabelledStep(text, k < (row.first_error or k + 1), ratings.get(k), labels.get(k), noted.get(k, ""))
         for k, text in enumerate(texts, 1)
     ]
 

@@ -64,7 +64,7 @@ def length_band(steps: int) -> str:
 
 
 class Failures:
-    """Of a whole experiment: its runs share their calls. Each attempt counts as a call."""
+    """The failure rates of a whole experiment, whose runs share calls. Each attempt counts as a call."""
 
     def __init__(self, totals: Iterable[ReadingTotal], runs: Sequence[RunRow]) -> None:
         self._totals, self._runs = [total for total in totals if total.count], runs

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from prism_tui.analysis.clinic.failures import Group
-from prism_tui.analysis.population.fates import Lineage
+from prism_tui.analysis.population.lineage import Lineage
 from prism_tui.analysis.population.losses import last_loss
 from prism_tui_engine.core.calls import Reply
 from prism_tui_engine.verifiers.kinds import PREVENTED
@@ -15,7 +15,7 @@ from prism_tui_storage.queries import clinic
 from prism_tui_storage.reader import Reader, StoredCall, slices
 
 
-class Attempt(NamedTuple):
+class ReplyAttempt(NamedTuple):
     row: r.ReadingRow
     call: StoredCall
     reading: ParseResult | None  # None unless the prompted verifier's parser gives what was stored
@@ -26,7 +26,7 @@ class Attempt(NamedTuple):
 
 
 class Fate(NamedTuple):
-    """Of a trace in one run. The place is that of the cell which shows it."""
+    """What became of a trace in one run, and the last cell that shows it."""
 
     iteration: int
     slot: int
@@ -37,7 +37,7 @@ class Fate(NamedTuple):
 
 
 class Incident(NamedTuple):
-    attempts: tuple[Attempt, ...]
+    attempts: tuple[ReplyAttempt, ...]
     use: r.UseRow | None  # in the run that was asked about, if that one made the call
     question: str
     trace: r.TraceRow | None  # None for other roles, and until the verifier is done with it
@@ -93,10 +93,10 @@ def load_fate(incident: Incident, history: Callable[[int, int], History]) -> Fat
     return fate(history(incident.use.run, incident.use.problem), incident.attempts[-1].row.call)
 
 
-def _attempt(row: r.ReadingRow, call: StoredCall, steps: Sequence[str]) -> Attempt:
+def _attempt(row: r.ReadingRow, call: StoredCall, steps: Sequence[str]) -> ReplyAttempt:
     reply = Reply(call.reply or "", call.reasoning or "", call.row.finish_reason or "stop")
     reading = read_reply(reply, steps or row.steps) if row.role == "verifier" and row.steps > 0 else None
-    return Attempt(row, call, reading if reading and reading.kind == row.kind else None)
+    return ReplyAttempt(row, call, reading if reading and reading.kind == row.kind else None)
 
 
 def fate(history: History, call: int) -> Fate | None:

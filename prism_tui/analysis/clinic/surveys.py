@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from prism_tui.analysis.metrics import counted_auc, mean_auc, ratio
-from prism_tui.analysis.population.losses import Casualty, last_loss
+from prism_tui.analysis.population.losses import LostTrace, last_loss
 from prism_tui_storage.queries.verifications import Scored, scored, unscored
 from prism_tui_storage.reader import Reader
 
@@ -35,14 +35,14 @@ class Lost(NamedTuple):
     """A problem whose last right answer went because its verification failed."""
 
     problem: int
-    casualty: Casualty
+    casualty: LostTrace
     kind: str
     call: int | None
 
 
 @dataclass
 class Cost(Survey):
-    """In traces: clones of one count once."""
+    """What unreadable replies cost, counted in traces. Clones of a trace count once."""
 
     verified: int = 0
     unscored: int = 0
@@ -77,7 +77,7 @@ CONFIDENT, DISMISSED = 0.8, 0.3  # a wrong trace at or above the first, and a ri
 BINS = 10
 
 
-class Bin(NamedTuple):
+class CalibrationBin(NamedTuple):
     low: float
     traces: int
     mean_score: float
@@ -86,7 +86,7 @@ class Bin(NamedTuple):
 
 @dataclass
 class Quality(Survey):
-    """Of graded traces that got a score. Answerless ones are wrong at 0, and would flatter any verifier."""
+    """Scores against grades. Traces with no answer are left out: they would flatter any verifier."""
 
     counts: Counter[tuple[float, bool]] = field(default_factory=Counter)
     aucs: list[float] = field(default_factory=list)  # of each problem that has right and wrong traces
@@ -118,7 +118,7 @@ class Quality(Survey):
         return mean_auc(self.aucs)
 
     @property
-    def calibration(self) -> list[Bin]:
+    def calibration(self) -> list[CalibrationBin]:
         """Bins of equal width, but for the empty ones."""
         traces, scores, rights = Counter[int](), [0.0] * BINS, Counter[int]()
         for (score, right), count in self.counts.items():
@@ -126,7 +126,7 @@ class Quality(Survey):
             traces[index] += count
             scores[index] += score * count
             rights[index] += right * count
-        return [Bin(k / BINS, n, scores[k] / n, rights[k] / n) for k, n in sorted(traces.items())]
+        return [CalibrationBin(k / BINS, n, scores[k] / n, rights[k] / n) for k, n in sorted(traces.items())]
 
     @property
     def calibration_error(self) -> float | None:

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 
-from prism_tui.analysis.diffusion.pools import Point, Pool, Samples, is_independent, points, pools
+from prism_tui.analysis.diffusion.pools import FinalPool, PassesPoint, Samples, is_independent, points, pools
 from prism_tui.analysis.diffusion.signal import Band, Cut, auc_by_mask_ratio, cut_risks
 from prism_tui.analysis.outcomes import Outcomes, load_outcomes
 from prism_tui_engine.diffusion.calls import read_ratings
@@ -29,8 +29,8 @@ class Signal(Struct, frozen=True):
 
 class Diagnosis(Struct, frozen=True):
     file: str
-    pools: list[Pool]
-    points: list[Point]
+    pools: list[FinalPool]
+    points: list[PassesPoint]
     signals: list[Signal]
 
 

@@ -21,7 +21,7 @@ _SAMPLER = (
 )  # fmt: skip
 
 
-class Pool(Struct, frozen=True):
+class FinalPool(Struct, frozen=True):
     """Accuracy is the oracle of independent samples, less the pool damage, less the selection error."""
 
     name: str
@@ -38,7 +38,7 @@ class Pool(Struct, frozen=True):
     lead: Difference | None  # its accuracy, less that run's
 
 
-def pools(reader: Reader, methods: Mapping[str, Repeats]) -> list[Pool]:
+def pools(reader: Reader, methods: Mapping[str, Repeats]) -> list[FinalPool]:
     seconds = _seconds(reader)
     return [_pool(repeats, _reference(repeats, methods), seconds) for repeats in methods.values()]
 
@@ -48,13 +48,13 @@ def is_independent(run: RunRow) -> bool:
     return not (run.traits.stepwise or run.traits.single)
 
 
-def _pool(repeats: Repeats, reference: Repeats | None, seconds: Mapping[tuple[int, int], float]) -> Pool:
+def _pool(repeats: Repeats, reference: Repeats | None, seconds: Mapping[tuple[int, int], float]) -> FinalPool:
     run, count = repeats[0].run, len(repeats)
     right, oracle = correct(repeats, run.aggregators[0]), any_right(repeats)
 
     done = [(each.run.run, int(problem)) for each in repeats for problem in np.flatnonzero(each.finished)]
 
-    return Pool(
+    return FinalPool(
         name=run.name,
         aggregator=run.aggregators[0],
         width=run.config["particles"],
@@ -99,7 +99,7 @@ def _seconds(reader: Reader) -> dict[tuple[int, int], float]:
 Samples = Mapping[int, Sequence[Sample]]  # by problem
 
 
-class Point(Struct, frozen=True):
+class PassesPoint(Struct, frozen=True):
     name: str
     aggregator: str
     width: int
@@ -107,7 +107,7 @@ class Point(Struct, frozen=True):
     accuracy: Estimate
 
 
-def points(repeats: Repeats, samples: Sequence[Samples]) -> list[Point]:
+def points(repeats: Repeats, samples: Sequence[Samples]) -> list[PassesPoint]:
     """Accuracy against passes. Each repeat's independent `samples` also give every narrower width."""
     run, problems = repeats[0].run, len(repeats[0].finished)
     width, found = run.config["particles"], []
@@ -120,7 +120,7 @@ def points(repeats: Repeats, samples: Sequence[Samples]) -> list[Point]:
         rights[width] = correct(repeats, aggregator)
         for n, right in rights.items():
             if accuracy := proportion(right, len(repeats)):
-                found.append(Point(run.name, aggregator, n, passes * n / width, accuracy))
+                found.append(PassesPoint(run.name, aggregator, n, passes * n / width, accuracy))
     return found
 
 

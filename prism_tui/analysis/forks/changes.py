@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from prism_tui.analysis.forks.decisions import Difference, Fields
+from prism_tui.analysis.forks.decisions import Fields, Mismatch
 from prism_tui.text import words
 from prism_tui_engine.core import scoring
 
@@ -54,7 +54,7 @@ _MOVES = {
 }
 
 
-def change(found: Difference, ours: Fields, theirs: Fields) -> str:
+def change(found: Mismatch, ours: Fields, theirs: Fields) -> str:
     """A clause to follow the place's name. `ours` and `theirs` are all the fields there."""
     if not found.field:
         return "the parent has none" if found.ours else "only the parent has one"

@@ -1,4 +1,4 @@
-"""A history as a list of facts in the order they were decided, for comparing two of them."""
+"""Comparing two histories row by row, in the order in which the rows were decided."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -14,7 +14,7 @@ KINDS = ("arbitration", "weight", "resample", "move", "particle", "tally", "answ
 _PLACE = ("problem", "run", "iteration")
 
 
-class Place(NamedTuple):
+class DecisionKey(NamedTuple):
     iteration: int
     kind: str
     slot: int | None = None
@@ -40,15 +40,15 @@ class Place(NamedTuple):
         return last, self.iteration, KINDS.index(self.kind), self.slot or 0, self.aggregator
 
 
-class Difference(NamedTuple):
-    place: Place
+class Mismatch(NamedTuple):
+    place: DecisionKey
     field: str  # blank where one side has no such row
     ours: Any
     theirs: Any
 
 
-def facts(history: History, text: Callable[[int], str]) -> dict[Place, Fields]:
-    """Ids that depend on scheduling are replaced by what they stand for."""
+def facts(history: History, text: Callable[[int], str]) -> dict[DecisionKey, Fields]:
+    """Each decision's fields. Ids depend on scheduling, so the rows that they refer to are put in."""
 
     def own(row: Row, *dropped: str) -> Fields:
         return {name: value for name, value in asdict(row).items() if name not in (*_PLACE, *dropped)}
@@ -61,36 +61,42 @@ def facts(history: History, text: Callable[[int], str]) -> dict[Place, Fields]:
             fields |= own(check, "verification", "trace", "call", "notes_text")
         return fields
 
-    def found() -> Iterator[tuple[Place, Fields]]:
+    def found() -> Iterator[tuple[DecisionKey, Fields]]:
         for t, members in history.particles.items():
             for slot, p in members.items():
                 lineage = {"parent_slot": p.parent_slot, "group": p.group}
-                yield Place(t, "particle", slot), content(p.trace, p.verification) | lineage
+                yield DecisionKey(t, "particle", slot), content(p.trace, p.verification) | lineage
                 if p.weight is not None:
-                    yield Place(t + 1, "weight", slot), {"clamped_score": p.clamped_score, "weight": p.weight}
+                    yield (
+                        DecisionKey(t + 1, "weight", slot),
+                        {"clamped_score": p.clamped_score, "weight": p.weight},
+                    )
         for t, moves in history.moves.items():
             for slot, move in moves.items():
                 proposal = content(move.proposal, move.proposal_verification)
                 fields = {"kind": move.kind} | {f"proposal {name}": v for name, v in proposal.items()}
-                yield Place(t, "move", slot), fields | own(move, "slot", "proposal", "proposal_verification")
-        yield from ((Place(t, "arbitration"), own(row)) for t, row in history.arbitrations.items())
-        yield from ((Place(t, "resample"), own(row)) for t, row in history.resamples.items())
-        yield from ((Place(t, "tally"), own(row)) for t, row in history.tallies.items())
+                yield (
+                    DecisionKey(t, "move", slot),
+                    fields | own(move, "slot", "proposal", "proposal_verification"),
+                )
+        yield from ((DecisionKey(t, "arbitration"), own(row)) for t, row in history.arbitrations.items())
+        yield from ((DecisionKey(t, "resample"), own(row)) for t, row in history.resamples.items())
+        yield from ((DecisionKey(t, "tally"), own(row)) for t, row in history.tallies.items())
         for name, answer in history.answers.items():
-            yield Place(0, "answer", aggregator=name), own(answer, "aggregator")
+            yield DecisionKey(0, "answer", aggregator=name), own(answer, "aggregator")
 
     return dict(found())
 
 
-def first_difference(ours: dict[Place, Fields], theirs: dict[Place, Fields]) -> Difference | None:
+def first_difference(ours: dict[DecisionKey, Fields], theirs: dict[DecisionKey, Fields]) -> Mismatch | None:
     if ours == theirs:
         return None
     for place in sorted(ours.keys() | theirs.keys(), key=lambda place: place.order):
         if place not in ours or place not in theirs:
-            return Difference(place, "", place in ours, place in theirs)
+            return Mismatch(place, "", place in ours, place in theirs)
         for field in ours[place] | theirs[place]:
             if not _same(a := ours[place].get(field), b := theirs[place].get(field)):
-                return Difference(place, field, a, b)
+                return Mismatch(place, field, a, b)
     return None
 
 

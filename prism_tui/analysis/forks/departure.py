@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from prism_tui.analysis.forks.changes import change
-from prism_tui.analysis.forks.decisions import Fields, Place, facts, first_difference
+from prism_tui.analysis.forks.decisions import DecisionKey, Fields, facts, first_difference
 from prism_tui_storage.errors import BadInput
 from prism_tui_storage.reader import Reader
 from prism_tui_storage.records import ProblemRow, ProgressRow
@@ -14,7 +14,7 @@ class Departure(NamedTuple):
     run: int
     problem: int
     name: str  # the problem's
-    place: Place
+    place: DecisionKey
     sentence: str
 
 
@@ -29,7 +29,7 @@ def parent_of(reader: Reader) -> Reader | None:
     return parent if parent.experiment.created == reader.experiment.parent_created else None
 
 
-def _facts(reader: Reader, run: int, problem: int) -> dict[Place, Fields]:
+def _facts(reader: Reader, run: int, problem: int) -> dict[DecisionKey, Fields]:
     history = reader.history(run, problem)
     texts = reader.texts(trace.text for trace in history.traces.values())
     return {place: row for place, row in facts(history, texts.__getitem__).items() if place.kind != "tally"}

@@ -35,7 +35,7 @@ class Piece(NamedTuple):
     last: bool = True
 
 
-class Stretch(NamedTuple):
+class Hunk(NamedTuple):
     """What stands side by side: a pair of steps, or a part of it."""
 
     steps: Pair
@@ -43,15 +43,15 @@ class Stretch(NamedTuple):
     same: bool
 
 
-def stretches(old: Sequence[str], new: Sequence[str], pairs: Sequence[Pair]) -> Iterator[Stretch]:
+def hunks(old: Sequence[str], new: Sequence[str], pairs: Sequence[Pair]) -> Iterator[Hunk]:
     for pair in pairs:
         texts = [[] if k is None else [steps[k]] for steps, k in ((old, pair.old), (new, pair.new))]
         if all(len(text) <= _LONG for side in texts for text in side):
-            yield Stretch(pair, (_piece(texts[0], 0), _piece(texts[1], 0)), pair.same)
+            yield Hunk(pair, (_piece(texts[0], 0), _piece(texts[1], 0)), pair.same)
             continue
         a, b = ((sentences(side[0]) or side) if side else side for side in texts)
         for i, j, same in align(a, b):
-            yield Stretch(pair, (_piece(a, i), _piece(b, j)), same or pair.same)
+            yield Hunk(pair, (_piece(a, i), _piece(b, j)), same or pair.same)
 
 
 def _piece(texts: Sequence[str], k: int | None) -> Piece | None:

@@ -1,8 +1,8 @@
-"""Where a problem lost its last right answer, and to what."""
+"""When and why a problem lost its last right answer."""
 
 from typing import Literal, NamedTuple
 
-from prism_tui.analysis.population.fates import Cell, Lineage
+from prism_tui.analysis.population.lineage import Cell, Lineage
 from prism_tui_storage.history import History
 from prism_tui_storage.records import MoveRow
 
@@ -10,7 +10,7 @@ Cause = Literal[
     "failure",  # its verifier's reply could not be read
     "clamp",  # it lost an arbitration
     "cap",  # it was drawn, but its text was at the clone cap
-    "draw",  # the odds were on its side
+    "draw",  # it was likely to survive, and lost the random draw
     "label",  # a step or its final check was labelled -1
     "score",  # it scored low with no such label
     "passed",  # a wrong proposal scored at least as well
@@ -19,8 +19,8 @@ Cause = Literal[
 ]
 
 
-class Casualty(NamedTuple):
-    """A right particle or proposal that is gone. The place is that of the cell which shows it."""
+class LostTrace(NamedTuple):
+    """A right particle or proposal that is gone. The iteration and slot are where the grid shows it."""
 
     iteration: int
     slot: int
@@ -29,12 +29,12 @@ class Casualty(NamedTuple):
     verification: int | None  # the right trace's
 
 
-class Loss(NamedTuple):
+class LastLoss(NamedTuple):
     iteration: int
-    casualties: tuple[Casualty, ...]  # the one that came nearest to surviving is first
+    casualties: tuple[LostTrace, ...]  # the one that came nearest to surviving is first
 
 
-def last_loss(history: History) -> Loss | None:
+def last_loss(history: History) -> LastLoss | None:
     """None unless a right answer was once in play and the last complete population holds none.
 
     If no population ever held one, the casualties are the last right proposals to be rejected.
@@ -43,7 +43,7 @@ def last_loss(history: History) -> Loss | None:
     if not had_right:
         missed = rejected_right(history)
         last = [casualty for casualty in missed if casualty.iteration == missed[-1].iteration]
-        return Loss(last[0].iteration, tuple(last)) if last else None
+        return LastLoss(last[0].iteration, tuple(last)) if last else None
     if (t := max(had_right)) == max(history.tallies):
         return None
     lineage = Lineage(history)
@@ -55,13 +55,13 @@ def last_loss(history: History) -> Loss | None:
         for cell in cells
         for child in cell.offspring or ()
     ]
-    return Loss(t + 1, (*replaced, *(_childless(lineage, cell) for cell in cells if not cell.offspring)))
+    return LastLoss(t + 1, (*replaced, *(_childless(lineage, cell) for cell in cells if not cell.offspring)))
 
 
-def rejected_right(history: History) -> list[Casualty]:
+def rejected_right(history: History) -> list[LostTrace]:
     """Every right proposal that was turned down, earliest first."""
     return [
-        Casualty(t, slot, "rejected", _rejection(history, move), move.proposal_verification)
+        LostTrace(t, slot, "rejected", _rejection(history, move), move.proposal_verification)
         for t in sorted(history.tallies)
         for slot, move in sorted(history.moves.get(t, {}).items())
         if move.proposal is not None and not move.accepted and history.traces[move.proposal].correct
@@ -90,7 +90,7 @@ def _rejection(history: History, move: MoveRow) -> Cause:
     return "draw" if likely else _verifier_cause(history, move.proposal_verification)
 
 
-def _replaced(history: History, parent: Cell, child: Cell) -> Casualty:
+def _replaced(history: History, parent: Cell, child: Cell) -> LostTrace:
     move, verification = child.move, parent.held.verification if parent.held else None
     cause = _verifier_cause(history, verification)
     if move is None or move.probability is None:
@@ -103,14 +103,14 @@ def _replaced(history: History, parent: Cell, child: Cell) -> Casualty:
         cause = "clamp"
     elif cause == "score":
         cause = "passed"
-    return Casualty(child.iteration, child.slot, "replaced", cause, verification)
+    return LostTrace(child.iteration, child.slot, "replaced", cause, verification)
 
 
-def _childless(lineage: Lineage, cell: Cell) -> Casualty:
+def _childless(lineage: Lineage, cell: Cell) -> LostTrace:
     t, verification = cell.iteration, cell.held.verification if cell.held else None
     cause = _verifier_cause(lineage.history, verification)
     if (resample := lineage.history.resamples.get(t + 1)) is None:
-        return Casualty(t, cell.slot, "dropped" if cell.dropped else "replaced", "untested", verification)
+        return LostTrace(t, cell.slot, "dropped" if cell.dropped else "replaced", "untested", verification)
     if cell.capped:
         cause = "cap"
     elif cell.clamp is not None:
@@ -119,4 +119,4 @@ def _childless(lineage: Lineage, cell: Cell) -> Casualty:
         cause != "failure" and resample.u is not None and (lineage.expected_copies(t, cell.slot) or 0) >= 0.5
     ):
         cause = "draw"
-    return Casualty(t, cell.slot, "dropped", cause, verification)
+    return LostTrace(t, cell.slot, "dropped", cause, verification)

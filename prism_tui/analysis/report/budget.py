@@ -30,7 +30,7 @@ class Matched(Struct, frozen=True):
     difference: Difference | None  # the method, less that vote
 
 
-class Pool:
+class SamplePool:
     """The independent samples that some runs began with: all from one model, sampled in one way."""
 
     def __init__(self, runs: Iterable[Outcomes], count: int) -> None:
@@ -70,7 +70,7 @@ class Pool:
 
 
 def _numbered(members: Sequence[tuple[int, int, str | None, bool]], known: dict[str, int]) -> list[int]:
-    """One population as a pool writes it. `known` numbers the problem's wrong answers, and grows."""
+    """One population's answers as BLANK, RIGHT or a number. New wrong answers are added to `known`."""
     joined = {group: known[answer] for _, group, answer, _ in members if answer in known}
     numbers = []
     for _, group, answer, right in members:
@@ -119,7 +119,7 @@ def matched_votes(problems: ProblemSet, step: Step = lambda: None) -> list[Match
     runs = [run for repeats in problems.methods.values() for run in repeats]
     samplers = [_sampler(run) for run in runs]
     pools = {
-        sampler: Pool(
+        sampler: SamplePool(
             (run for run, own in zip(runs, samplers, strict=True) if own == sampler), problems.count
         )
         for sampler in set(samplers) - {None}
@@ -138,7 +138,7 @@ def matched_votes(problems: ProblemSet, step: Step = lambda: None) -> list[Match
     return matches
 
 
-def _matched(name: str, aggregator: str, own: Floats, spent: Floats, pool: Pool) -> Matched | None:
+def _matched(name: str, aggregator: str, own: Floats, spent: Floats, pool: SamplePool) -> Matched | None:
     """Every problem must have enough samples, since those that finish first are the easy ones."""
     if np.isnan(own + spent).all() or not (usable := ~np.isnan(own + spent) & (pool.tokens > 0)).any():
         return None

@@ -15,7 +15,7 @@ from prism_tui_storage.errors import unknown
 from prism_tui_storage.reader import Reader
 
 
-class Run(Struct, frozen=True):
+class RunSummary(Struct, frozen=True):
     """One repeat of one method, in brief. Scripts depend on these names."""
 
     file: str
@@ -45,7 +45,7 @@ class Dataset(Struct, frozen=True):
 
 
 class Report(Struct, frozen=True):
-    runs: list[Run]
+    runs: list[RunSummary]
     datasets: list[Dataset]
     diffusion: list[Diagnosis]  # one for each file with diffusion runs
     prices: Prices | None
@@ -87,11 +87,11 @@ def build_report(
     return Report(runs, datasets, [found for reader in readers if (found := diagnose(reader))], prices)
 
 
-def _run(dataset: str, outcomes: Outcomes, summary: Summary) -> Run:
+def _run(dataset: str, outcomes: Outcomes, summary: Summary) -> RunSummary:
     def value(estimate: Estimate | None) -> float | None:
         return estimate.mean if estimate else None
 
-    return Run(
+    return RunSummary(
         file=str(outcomes.reader.path),
         run=outcomes.run.run,
         dataset=dataset,

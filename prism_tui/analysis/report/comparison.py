@@ -97,7 +97,7 @@ def frontier(summaries: Sequence[Summary]) -> list[Point]:
     return [Point(*point, not beaten(*point[2:])) for point in sorted(points, key=lambda point: point[2:4])]
 
 
-class Row(NamedTuple):
+class MethodRow(NamedTuple):
     summary: Summary
     result: Result
     versus: Comparison | None  # the first, less this one
@@ -109,7 +109,7 @@ class Row(NamedTuple):
 
 class Scoreboard(NamedTuple):
     first: Entry | None
-    rows: list[Row]
+    rows: list[MethodRow]
     points: list[Point]
 
 
@@ -118,7 +118,7 @@ def scoreboard(reader: Reader, first: Entry | None) -> Scoreboard:
     summaries = [summarize(name, repeats) for name, repeats in problems.methods.items()]
     first = first or reference(problems)
     versus = {each.second: each for each in comparisons(problems, first)} if first else {}
-    rows = [Row(s, r, versus.get((s.name, r.aggregator))) for s in summaries for r in s.results]
+    rows = [MethodRow(s, r, versus.get((s.name, r.aggregator))) for s in summaries for r in s.results]
     return Scoreboard(first, rows, frontier(summaries))
 
 

@@ -34,7 +34,7 @@ def evolving(dataset: Dataset) -> Dataset:
 
 
 def together(names: Sequence[str], methods: Sequence[Summary]) -> str:
-    """Some of the methods, in few words."""
+    """A short label for some of the methods, such as "All but vote"."""
     if len(names) > 3:
         others = [method.name for method in methods if method.name not in names]
         if len(others) < 3:

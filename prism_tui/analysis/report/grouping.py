@@ -99,7 +99,7 @@ def _add(
 
 
 def _continues(earlier: Repeats, new: Outcomes, golds: dict[Reader, Golds]) -> bool:
-    """Whether a run is a further repeat of these, and not the same draws again or something else."""
+    """Whether a run is a further repeat of these: the same settings and gold answers, and a new seed."""
     first = earlier[0]
     return (
         (new.run.name, new.run.aggregators) == (first.run.name, first.run.aggregators)

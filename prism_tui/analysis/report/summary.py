@@ -22,7 +22,7 @@ class Prices(Struct, frozen=True):
     completion: float
 
 
-class Loss(Struct, frozen=True):
+class ErrorShares(Struct, frozen=True):
     """Shares of all graded problems. With the accuracy, they add up to 1."""
 
     never_found: float
@@ -40,7 +40,7 @@ class Result(Struct, frozen=True):
     tokens: float | None
     passes: float | None
     cost: float | None  # of going through the finished problems once
-    loss: Loss | None
+    loss: ErrorShares | None
 
 
 class Resampling(Struct, frozen=True):
@@ -171,7 +171,7 @@ def _cost(picks: list[Picks], prices: Prices, problems: int) -> float | None:
     return None if each is None else each * problems / 1e6
 
 
-def _loss(repeats: Repeats, aggregator: str) -> Loss | None:
+def _loss(repeats: Repeats, aggregator: str) -> ErrorShares | None:
     def wrong_where(condition: Callable[[Outcomes], Floats]) -> float | None:
         return overall_mean((1 - run.picks[aggregator].correct) * condition(run) for run in repeats)
 
@@ -181,7 +181,7 @@ def _loss(repeats: Repeats, aggregator: str) -> Loss | None:
     if selection is None or never is None:
         return None
     traceable = overall_mean(run.to_right for run in repeats) is not None
-    return Loss(never, damage if traceable else None, selection)
+    return ErrorShares(never, damage if traceable else None, selection)
 
 
 def _pop_acc(repeats: Repeats, t: int) -> Estimate | None:

@@ -2,10 +2,10 @@
 
 from typing import Literal, NamedTuple
 
-from prism_tui.analysis.population.fates import GridPosition
-from prism_tui.analysis.population.losses import Casualty, Loss, last_loss, rejected_right
-from prism_tui.analysis.why.case import ProblemView
-from prism_tui.analysis.why.iteration import ruling_of
+from prism_tui.analysis.population.lineage import GridPosition
+from prism_tui.analysis.population.losses import LastLoss, LostTrace, last_loss, rejected_right
+from prism_tui.analysis.why.iteration import comparator_verdict
+from prism_tui.analysis.why.problem_view import ProblemView
 from prism_tui.analysis.why.score import objection
 from prism_tui.analysis.why.vote import explain_pick
 from prism_tui.text import words
@@ -15,71 +15,71 @@ from prism_tui_storage.records import NO_SLOT, AnswerRow, ParticleRow
 Kind = Literal["right", "never right", "lost", "rejected", "outvoted", "ungraded", "open"]
 
 
-class Outcome(NamedTuple):
+class DecidingEvent(NamedTuple):
     kind: Kind
     headline: str
     text: str
-    spot: GridPosition  # where to look first
+    position: GridPosition  # where to look first
 
 
-def outcome(case: ProblemView) -> Outcome:
-    history, last = case.history, case.lineage.last
-    pick, loss = case.pick, last_loss(history)
+def outcome(view: ProblemView) -> DecidingEvent:
+    history, last = view.history, view.lineage.last
+    pick, loss = view.pick, last_loss(history)
     if pick is None:
         if loss:
-            return _lost(case, loss)._replace(kind="open")
-        return Outcome("open", "No answer yet.", _trend(case), GridPosition(last, NO_SLOT))
+            return _lost(view, loss)._replace(kind="open")
+        return DecidingEvent("open", "No answer yet.", _trend(view), GridPosition(last, NO_SLOT))
     vote = GridPosition(last + 1, pick.slot or 0)
     if pick.correct is None:
-        return Outcome("ungraded", "No gold answer.", _voted(case, pick), vote)
+        return DecidingEvent("ungraded", "No gold answer.", _voted(view, pick), vote)
     if pick.correct:
-        return Outcome("right", "Ended right.", f"{_voted(case, pick)} {_trend(case)}".strip(), vote)
+        return DecidingEvent("right", "Ended right.", f"{_voted(view, pick)} {_trend(view)}".strip(), vote)
     if loss:
-        return _lost(case, loss)
+        return _lost(view, loss)
     if right := [member for member in history.population(last) if history.correct(member)]:
-        return _outvoted(case, pick, right)
-    return _never_right(case, pick)
+        return _outvoted(view, pick, right)
+    return _never_right(view, pick)
 
 
-def _voted(case: ProblemView, pick: AnswerRow) -> str:
-    return f"By {pick.aggregator}, {explain_pick(case, pick, brief=True)}"
+def _voted(view: ProblemView, pick: AnswerRow) -> str:
+    return f"By {pick.aggregator}, {explain_pick(view, pick, brief=True)}"
 
 
-def _trend(case: ProblemView) -> str:
-    graded = [tally for _, tally in sorted(case.history.tallies.items()) if tally.graded]
+def _trend(view: ProblemView) -> str:
+    graded = [tally for _, tally in sorted(view.history.tallies.items()) if tally.graded]
     ends = dict.fromkeys(f"{t.right} of {t.particles} at t{t.iteration}" for t in graded[:1] + graded[-1:])
     return f"Right particles: {', then '.join(ends)}." if ends else ""
 
 
-def _lost(case: ProblemView, loss: Loss) -> Outcome:
+def _lost(view: ProblemView, loss: LastLoss) -> DecidingEvent:
     first, *others = loss.casualties
-    text = _fall(case, first)
+    text = _fall(view, first)
     if others and first.how != "rejected":
         text += f" The same iteration took {counted(len(others), 'more right particle')}."
-    spot = GridPosition(first.iteration, first.slot)
+    position = GridPosition(first.iteration, first.slot)
     if first.how == "rejected":
-        return Outcome(
-            "rejected", f"A right answer was proposed at t{loss.iteration}, and rejected.", text, spot
+        return DecidingEvent(
+            "rejected", f"A right answer was proposed at t{loss.iteration}, and rejected.", text, position
         )
-    if later := [c for c in rejected_right(case.history) if c.iteration >= loss.iteration]:
+    if later := [c for c in rejected_right(view.history) if c.iteration >= loss.iteration]:
         count = counted(len(later), "right proposal was", "right proposals were")
         place = f"{'the first ' if len(later) > 1 else ''}at t{later[0].iteration}, slot {later[0].slot}"
         text += f" Afterwards {count} rejected, {place}."
-    return Outcome("lost", f"The last right answer was lost at t{loss.iteration}.", text, spot)
+    return DecidingEvent("lost", f"The last right answer was lost at t{loss.iteration}.", text, position)
 
 
-def _fall(case: ProblemView, casualty: Casualty) -> str:
-    cell = case.lineage.cell(casualty.iteration, casualty.slot)
-    check = case.check(casualty.verification)
+def _fall(view: ProblemView, casualty: LostTrace) -> str:
+    cell = view.lineage.cell(casualty.iteration, casualty.slot)
+    check = view.check(casualty.verification)
     move, cause = cell.move, casualty.cause
     scored = f"it scored {number(check.score)}" if check else ""
     if check and cause in ("failure", "label"):
-        scored = f"{objection(case, check)}, so {scored}"
+        scored = f"{objection(view, check)}, so {scored}"
     if cause == "clamp":
         t = cell.iteration + (casualty.how == "dropped")
-        scored = f"it was clamped after an arbitration in which {ruling_of(case, t)}"
+        scored = f"it was clamped after an arbitration in which {comparator_verdict(view, t)}"
     if casualty.how == "dropped":
-        expected = case.lineage.expected_copies(cell.iteration, cell.slot) or 0.0
+        expected = view.lineage.expected_copies(cell.iteration, cell.slot) or 0.0
         because = {
             "cap": "it was drawn, but its text was already at the clone cap",
             "draw": f"it was worth {number(expected)} copies, and the draw gave it none",
@@ -101,38 +101,40 @@ def _fall(case: ProblemView, casualty: Casualty) -> str:
     if casualty.how == "rejected":
         return f"In slot {cell.slot}, {because.get(cause, f'{scored} against {old}')}."
     if cause in because:
-        return f"In slot {cell.slot} it gave way to {case.answer(move.proposal)}: {because[cause]}."
-    return f"In slot {cell.slot}, {scored}; it gave way to {case.answer(move.proposal)}, which scored {new}."
+        return f"In slot {cell.slot} it gave way to {view.answer(move.proposal)}: {because[cause]}."
+    return f"In slot {cell.slot}, {scored}; it gave way to {view.answer(move.proposal)}, which scored {new}."
 
 
-def _best(case: ProblemView, members: list[ParticleRow]) -> ParticleRow:
-    return max(members, key=lambda member: case.history.score(member) or 0.0)
+def _best(view: ProblemView, members: list[ParticleRow]) -> ParticleRow:
+    return max(members, key=lambda member: view.history.score(member) or 0.0)
 
 
-def _outvoted(case: ProblemView, pick: AnswerRow, right: list[ParticleRow]) -> Outcome:
-    """The place to look is the right trace if the verifier faulted it, and the winner if it passed that."""
-    best, text = _best(case, right), _voted(case, pick)
-    check, spot = case.history.verification(best), GridPosition(best.iteration, best.slot)
-    if check and pick.aggregator != "majority" and (against := objection(case, check)):
+def _outvoted(view: ProblemView, pick: AnswerRow, right: list[ParticleRow]) -> DecidingEvent:
+    """Points at the right trace if the verifier faulted it, or else at a wrong winner that it passed."""
+    best, text = _best(view, right), _voted(view, pick)
+    check, position = view.history.verification(best), GridPosition(best.iteration, best.slot)
+    if check and pick.aggregator != "majority" and (against := objection(view, check)):
         text += f" The best right trace, slot {best.slot}, scored {number(check.score)}: {against}."
-    elif pick.slot is not None and (passed := _passed(case, pick)):
+    elif pick.slot is not None and (passed := _passed(view, pick)):
         text += passed
-        spot = case.verified_at(case.lineage.cell(best.iteration, pick.slot))
-    return Outcome("outvoted", "A right answer survived, and was outvoted.", text + _decline(case), spot)
+        position = view.verified_at(view.lineage.cell(best.iteration, pick.slot))
+    return DecidingEvent(
+        "outvoted", "A right answer survived, and was outvoted.", text + _decline(view), position
+    )
 
 
-def _decline(case: ProblemView) -> str:
-    history, last = case.history, case.lineage.last
+def _decline(view: ProblemView) -> str:
+    history, last = view.history, view.lineage.last
     peak = max(history.tallies.values(), key=lambda tally: (tally.right, tally.iteration))
     if peak.iteration == last or last not in history.tallies:
         return ""
-    cells = (case.lineage.cell(t, p.slot) for t in range(peak.iteration, last) for p in history.population(t))
+    cells = (view.lineage.cell(t, p.slot) for t in range(peak.iteration, last) for p in history.population(t))
     right = [cell for cell in cells if cell.particle and history.correct(cell.particle)]
     fall = f" Right particles fell from {peak.right} at t{peak.iteration} to {history.tallies[last].right}"
     if any(cell.offspring is None for cell in right):
         return f"{fall}."
     heirs = [
-        (c, case.lineage.cell(c.iteration + 1, slot).particle) for c in right for slot in c.offspring or ()
+        (c, view.lineage.cell(c.iteration + 1, slot).particle) for c in right for slot in c.offspring or ()
     ]
     replaced = [cell for cell, heir in heirs if heir and not history.correct(heir)]
     dropped = [cell for cell in right if cell.dropped]
@@ -147,27 +149,31 @@ def _decline(case: ProblemView) -> str:
     return f"{fall}."
 
 
-def _passed(case: ProblemView, pick: AnswerRow) -> str:
-    member = case.history.particles[case.lineage.last].get(NO_SLOT if pick.slot is None else pick.slot)
-    check = member and case.history.verification(member)
-    if check and check.labels and not objection(case, check):
+def _passed(view: ProblemView, pick: AnswerRow) -> str:
+    member = view.history.particles[view.lineage.last].get(NO_SLOT if pick.slot is None else pick.slot)
+    check = member and view.history.verification(member)
+    if check and check.labels and not objection(view, check):
         return " The verifier found no fault in the winner."
     return ""
 
 
-def _never_right(case: ProblemView, pick: AnswerRow) -> Outcome:
-    history = case.history
+def _never_right(view: ProblemView, pick: AnswerRow) -> DecidingEvent:
+    history = view.history
     places: dict[int | None, GridPosition] = {}
     for t in sorted(history.particles, reverse=True):
         places |= {move.proposal: GridPosition(t, slot) for slot, move in history.moves.get(t, {}).items()}
         places |= {member.trace: GridPosition(t, member.slot) for member in history.population(t)}
     traces = [history.traces[id] for id in places if id is not None and not history.traces[id].partial]
-    gold = words.answer(case.problem.gold) if case.problem.gold else "a right answer"
+    gold = words.answer(view.problem.gold) if view.problem.gold else "a right answer"
     text = f"{counted(len(traces), 'trace').capitalize()} ended without reaching {gold}."
     if unanswered := sum(trace.answer is None for trace in traces):
         text += f" {unanswered} gave no answer at all."
-    spot = GridPosition(case.lineage.last + (pick.slot is None), NO_SLOT if pick.slot is None else pick.slot)
+    position = GridPosition(
+        view.lineage.last + (pick.slot is None), NO_SLOT if pick.slot is None else pick.slot
+    )
     if suspects := [places[trace.trace] for trace in traces if trace.suspect]:
         t, slot = min(suspects)
         text += f" The one at t{t}, slot {slot} does mention it, so see that its answer was read right."
-    return Outcome("never right", "No right answer ever appeared.", text + _passed(case, pick), spot)
+    return DecidingEvent(
+        "never right", "No right answer ever appeared.", text + _passed(view, pick), position
+    )

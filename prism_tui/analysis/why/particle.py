@@ -1,8 +1,8 @@
 """Why a slot holds what it does, and what became of it."""
 
-from prism_tui.analysis.population.fates import Cell
-from prism_tui.analysis.why.case import ProblemView, Why, reasons
-from prism_tui.analysis.why.iteration import resample_decision, ruling_of
+from prism_tui.analysis.population.lineage import Cell
+from prism_tui.analysis.why.iteration import comparator_verdict, resample_decision
+from prism_tui.analysis.why.problem_view import ProblemView, Why, reasons
 from prism_tui.analysis.why.score import explain_score, objection
 from prism_tui.text.words import MOVES, counted, listed, number, numbered
 from prism_tui_engine.core.smc import EPSILON, ROUNDING
@@ -11,63 +11,63 @@ from prism_tui_storage.records import NO_SLOT, MoveRow
 _KINDS = {"extend": "Extending its parent", "refine": "A refinement", "explore": "A fresh attempt"}
 
 
-def explain_particle(case: ProblemView, t: int, slot: int) -> Why:
-    cell = case.lineage.cell(t, slot)
+def explain_particle(view: ProblemView, t: int, slot: int) -> Why:
+    cell = view.lineage.cell(t, slot)
     found = reasons(
-        origin=_origin(case, cell),
-        move=_move(case, cell),
-        score=_score(case, cell),
-        clamp=_clamp(case, cell),
-        fate=_fate(case, cell),
+        origin=_origin(view, cell),
+        move=_move(view, cell),
+        score=_score(view, cell),
+        clamp=_clamp(view, cell),
+        fate=_fate(view, cell),
     )
-    title = case.described(cell).replace(f"slot {slot}", f"Slot {slot} at t{t}", 1)
+    title = view.described(cell).replace(f"slot {slot}", f"Slot {slot} at t{t}", 1)
     return Why(title, found or reasons(origin="Its particle has not arrived yet."))
 
 
-def _origin(case: ProblemView, cell: Cell) -> str:
-    if case.imported:
+def _origin(view: ProblemView, cell: Cell) -> str:
+    if view.imported:
         return "It was imported, and the file does not say what it was written from."
     if cell.iteration == 0:
         return "It belongs to the initial population." if cell.particle else ""
-    if not cell.cloned or not (parent := case.lineage.parent(cell)):
+    if not cell.cloned or not (parent := view.lineage.parent(cell)):
         return ""
-    if cell.iteration not in case.history.resamples:
+    if cell.iteration not in view.history.resamples:
         how = "The method wrote it from" if cell.proposal else "The method gave this slot a copy of"
-        return f"{how} {case.described(parent)}."
-    before = case.lineage.cell(cell.iteration - 1, cell.slot)
-    ousted = f", in place of {case.described(before)}" if before.particle else ""
-    return f"{resample_decision(case, cell.iteration)} It is a copy of {case.described(parent)}{ousted}."
+        return f"{how} {view.described(parent)}."
+    before = view.lineage.cell(cell.iteration - 1, cell.slot)
+    ousted = f", in place of {view.described(before)}" if before.particle else ""
+    return f"{resample_decision(view, cell.iteration)} It is a copy of {view.described(parent)}{ousted}."
 
 
-def _move(case: ProblemView, cell: Cell) -> str:
+def _move(view: ProblemView, cell: Cell) -> str:
     if (move := cell.move) is None:
-        return "Its proposal is awaited." if case.awaits_proposal(cell.position) else ""
+        return "Its proposal is awaited." if view.awaits_proposal(cell.position) else ""
     if move.proposal is None:
         if move.score is not None and move.score >= 1:
             return "It scored 1, so it got no proposal."
-        finished = ", being finished" if case.run.traits.stepwise else ""
+        finished = ", being finished" if view.run.traits.stepwise else ""
         return f"It was carried over with no proposal{finished}."
     if move.kind == "no-op":
         return "The proposal was cut off or gave no answer, so the parent stayed."
     if move.kind == "denoise":
-        return f"Denoising went on from its parent, and gave {case.answer(move.proposal)}."
+        return f"Denoising went on from its parent, and gave {view.answer(move.proposal)}."
     kind = _KINDS.get(move.kind, f"A move of the kind {move.kind}")
-    if move.kind == "explore" and move.explore_u is not None and (eta := case.method_setting("eta")):
+    if move.kind == "explore" and move.explore_u is not None and (eta := view.method_setting("eta")):
         kind += f" (drawn by {number(move.explore_u, eta)} < η = {eta:g})"
     seen = f", which also saw {numbered('slot', move.sources)}," if move.sources else ""
-    gave = f"{kind}{seen} gave {case.answer(move.proposal)}"
+    gave = f"{kind}{seen} gave {view.answer(move.proposal)}"
     if move.probability is None:
         return f"{gave}, taken with no test." if cell.particle else f"{gave}, which is not scored yet."
-    return f"{gave}, {_test(case, cell, move)}"
+    return f"{gave}, {_test(view, cell, move)}"
 
 
-def _test(case: ProblemView, cell: Cell, move: MoveRow) -> str:
+def _test(view: ProblemView, cell: Cell, move: MoveRow) -> str:
     old, new, chance = move.score or 0.0, move.proposal_score or 0.0, move.probability or 0.0
-    parent = case.lineage.parent(cell)
+    parent = view.lineage.parent(cell)
     clamped = "clamped " if parent and parent.clamp is not None else ""
     text = f"scoring {number(new, old)} against the parent's {clamped}{number(old, new)}."
     odds = f"p = {number(chance, move.u or 1)}"
-    if chance < 1 - ROUNDING and (t_smc := case.method_setting("t_smc")):
+    if chance < 1 - ROUNDING and (t_smc := view.method_setting("t_smc")):
         odds = f"p = ({number(max(new, EPSILON))}/{number(old)})^(1/{t_smc:g}) = {odds[4:]}"
     if move.u is None:
         return f"{text} So {odds}, and the draw is still to come."
@@ -75,48 +75,46 @@ def _test(case: ProblemView, cell: Cell, move: MoveRow) -> str:
     test = f"So {odds}"
     if chance < 1:
         test += f", and u = {number(move.u, chance)} {'<' if move.u < chance else '≥'} p"
-    if case.overrule(cell.iteration, cell.slot, "accept"):
+    if view.overrule(cell.iteration, cell.slot, "accept"):
         result = f"{result}, because this fork overruled the test"
-    check = None if move.accepted else case.check(move.proposal_verification)
-    against = check and objection(case, check)
+    check = None if move.accepted else view.check(move.proposal_verification)
+    against = check and objection(view, check)
     return f"{text} {test}: {result}." + (f" In the proposal, {against}." if against else "")
 
 
-def _score(case: ProblemView, cell: Cell) -> str:
+def _score(view: ProblemView, cell: Cell) -> str:
     if cell.particle is None:
         return ""
-    at = case.verified_at(cell)
-    text = explain_score(case, cell.particle.verification, at)
+    at = view.verified_at(cell)
+    text = explain_score(view, cell.particle.verification, at)
     if text and at != cell.position:
         return f"{text} The trace dates from t{at.iteration}, slot {at.slot}."
     return text
 
 
-def _clamp(case: ProblemView, cell: Cell) -> str:
-    if cell.clamp is None or (t := cell.iteration + 1) not in case.history.arbitrations:
+def _clamp(view: ProblemView, cell: Cell) -> str:
+    if cell.clamp is None or (t := cell.iteration + 1) not in view.history.arbitrations:
         return ""
-    return (
-        f"Its answer lost the arbitration at t{t}: {ruling_of(case, t)}. It was held to {number(cell.clamp)}."
-    )
+    return f"Its answer lost the arbitration at t{t}: {comparator_verdict(view, t)}. It was held to {number(cell.clamp)}."
 
 
-def _fate(case: ProblemView, cell: Cell) -> str:
+def _fate(view: ProblemView, cell: Cell) -> str:
     t = cell.iteration + 1
-    if cell.iteration == case.lineage.last:
-        picks = [name for name, pick in case.history.answers.items() if pick.slot == cell.slot]
+    if cell.iteration == view.lineage.last:
+        picks = [name for name, pick in view.history.answers.items() if pick.slot == cell.slot]
         return f"It stands for the answer that {listed(picks)} chose." if picks else ""
     if cell.offspring is None:
         return ""
-    resample = case.history.resamples.get(t)
+    resample = view.history.resamples.get(t)
     places = numbered("slot", cell.offspring)
     if resample is None or not resample.resampled:
         if cell.dropped:
-            readers = [m.slot for m in case.history.moves.get(t, {}).values() if cell.slot in m.sources]
+            readers = [m.slot for m in view.history.moves.get(t, {}).values() if cell.slot in m.sources]
             seen = f", but {numbered('slot', readers)} saw it" if readers else ""
             return f"Its line ends here{seen}."
         return f"At t{t} it is the parent of {places}." if cell.offspring != (cell.slot,) else ""
     drawn = resample.drawn.count(cell.slot)
-    if resample.u is None or (expected := case.lineage.expected_copies(cell.iteration, cell.slot)) is None:
+    if resample.u is None or (expected := view.lineage.expected_copies(cell.iteration, cell.slot)) is None:
         if cell.dropped:
             return f"Its score was not among the best, so it was pruned at t{t}."
         return f"Its score was among the best, so at t{t} it went on in {places}."
@@ -125,7 +123,7 @@ def _fate(case: ProblemView, cell: Cell) -> str:
         f"Its weight of {number(weight)} was worth {number(expected)} copies in the resample at t{t}, "
         f"and u = {number(resample.u)} gave it {drawn or 'none'}."
     )
-    if case.overrule(t, NO_SLOT, "resample"):
+    if view.overrule(t, NO_SLOT, "resample"):
         text += " This fork forced that resample."
     if cell.capped:
         text += f" The clone cap took away {cell.capped}."

@@ -2,8 +2,8 @@
 
 import math
 
-from prism_tui.analysis.population.fates import GridPosition
-from prism_tui.analysis.why.case import ProblemView
+from prism_tui.analysis.population.lineage import GridPosition
+from prism_tui.analysis.why.problem_view import ProblemView
 from prism_tui.text.words import LABELS, counted, label_name, listed, number, numbered, quoted
 from prism_tui_engine.core import scoring
 from prism_tui_engine.verifiers.kinds import describe
@@ -13,8 +13,8 @@ from prism_tui_storage.records import VerificationRow
 FINAL_LABELS = {verdict: label for label, verdict in scoring.FINAL.items()}
 
 
-def notes(case: ProblemView, check: VerificationRow) -> list[str]:
-    return [] if check.notes_text is None else slices(case.text(check.notes_text), check.notes)
+def notes(view: ProblemView, check: VerificationRow) -> list[str]:
+    return [] if check.notes_text is None else slices(view.text(check.notes_text), check.notes)
 
 
 def formula(check: VerificationRow) -> str:
@@ -27,40 +27,40 @@ def formula(check: VerificationRow) -> str:
     return f"{offset}{slope:g} × {sound:g}/{len(check.labels)} = {number(check.score)}"
 
 
-def objection(case: ProblemView, check: VerificationRow) -> str:
-    """What the verifier held against a trace, as a clause. Blank if nothing."""
+def objection(view: ProblemView, check: VerificationRow) -> str:
+    """The fault that the verifier found in a trace, as a clause. Blank if it found none."""
     if check.verdict == "failed":
         return f"the verifier's reply could not be read ({describe('verifier', check.kind).cause})"
     if wrong := [k for k, label in enumerate(check.labels) if label == -1]:
-        note = "".join(notes(case, check)[wrong[0] : wrong[0] + 1]).strip()
+        note = "".join(notes(view, check)[wrong[0] : wrong[0] + 1]).strip()
         quote = f" ({f'step {wrong[0] + 1}: ' if len(wrong) > 1 else ''}{quoted(note)})" if note else ""
         return f"the verifier gave −1 to {numbered('step', (k + 1 for k in wrong))}{quote}"
     return "the verifier's final check was −1" if check.verdict == "incorrect" else ""
 
 
-def explain_score(case: ProblemView, verification: int | None, at: GridPosition) -> str:
+def explain_score(view: ProblemView, verification: int | None, at: GridPosition) -> str:
     """`at` is where the trace was verified."""
-    if not (check := case.check(verification)):
+    if not (check := view.check(verification)):
         return ""
     if check.verdict == "unanswered":
         return "It was cut off or gave no final answer, so it was not verified, scores 0 and casts no vote."
     if check.verdict == "failed":
-        return f"It scores 0 because {objection(case, check)}."
+        return f"It scores 0 because {objection(view, check)}."
     if not check.labels:
-        if how := case.run.config.get("rescaled"):
+        if how := view.run.config.get("rescaled"):
             return f"It scores {number(check.score)} once the imported file's scores are {how}."
-        giver = "The imported file" if case.imported else "The verifier"
+        giver = "The imported file" if view.imported else "The verifier"
         steps = "and a score for each step" if check.step_scores else "with no step labels"
         return f"{giver} gave it {number(check.score)}, {steps}."
-    return " ".join(filter(None, (_labels(case, check), _worked(check), _overruled(case, at))))
+    return " ".join(filter(None, (_labels(view, check), _worked(check), _overruled(view, at))))
 
 
-def _labels(case: ProblemView, check: VerificationRow) -> str:
+def _labels(view: ProblemView, check: VerificationRow) -> str:
     steps = len(check.labels)
     neutral = [k + 1 for k, label in enumerate(check.labels) if label == 0]
     doubts = f"0 to {numbered('step', neutral)}" if neutral else ""
     if -1 in check.labels:
-        return f"Of {counted(steps, 'step')}, {objection(case, check)}{f', and {doubts}' if doubts else ''}."
+        return f"Of {counted(steps, 'step')}, {objection(view, check)}{f', and {doubts}' if doubts else ''}."
     if doubts:
         return f"Of {counted(steps, 'step')}, the verifier gave {doubts}, and −1 to none."
     which = {1: "its one step", 2: "both steps"}.get(steps, f"all {steps} steps")
@@ -73,10 +73,10 @@ def _worked(check: VerificationRow) -> str:
     return f"{given}, the score is {formula(check) or number(check.score)}."
 
 
-def _overruled(case: ProblemView, at: GridPosition) -> str:
+def _overruled(view: ProblemView, at: GridPosition) -> str:
     ruled = [
         f"{label_name(what)} to {LABELS[int(value)]}"
-        for what, value in case.overrules.get(at, {}).items()
+        for what, value in view.overrules.get(at, {}).items()
         if what != "accept"
     ]
     return f"This fork overruled {listed(ruled)}." if ruled else ""

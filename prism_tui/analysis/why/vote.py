@@ -1,6 +1,6 @@
 """Why each aggregator picked its answer."""
 
-from prism_tui.analysis.why.case import ProblemView, Reason, Why, reasons
+from prism_tui.analysis.why.problem_view import ProblemView, Reason, Why, reasons
 from prism_tui.text import words
 from prism_tui.text.words import counted, number
 from prism_tui_engine.core import votes
@@ -11,46 +11,46 @@ _WEIGHTED = "weighted-vote"  # SMC's: the PRM vote, on the last weights
 _MEASURES = {"prm-vote": "summed score", "best-score": "best score", _WEIGHTED: "summed weight"}
 
 
-def explain_vote(case: ProblemView) -> Why:
-    picks = case.history.answers.values()
-    found = [Reason("Vote", f"By {pick.aggregator}, {explain_pick(case, pick)}") for pick in picks]
+def explain_vote(view: ProblemView) -> Why:
+    picks = view.history.answers.values()
+    found = [Reason("Vote", f"By {pick.aggregator}, {explain_pick(view, pick)}") for pick in picks]
     return Why("The vote", found or reasons(vote="It has not been held yet."))
 
 
-def _support(case: ProblemView, aggregator: str, member: ParticleRow) -> float:
+def _support(view: ProblemView, aggregator: str, member: ParticleRow) -> float:
     if aggregator == _WEIGHTED:
         return member.weight or 0.0
-    move = case.history.moves.get(member.iteration, {}).get(member.slot)
-    scored_as_made = case.run.traits.scored or (move and move.proposal_verification is not None)
+    move = view.history.moves.get(member.iteration, {}).get(member.slot)
+    scored_as_made = view.run.traits.scored or (move and move.proposal_verification is not None)
     if aggregator == "majority" and not scored_as_made:  # any scores came later, and broke no tie
         return 0.0
-    carried = aggregator == "prm-vote" and case.run.config.get("vote_clamped")
+    carried = aggregator == "prm-vote" and view.run.config.get("vote_clamped")
     if carried and move and move.score is not None and not move.accepted:
         return move.score
-    return case.history.score(member) or 0.0
+    return view.history.score(member) or 0.0
 
 
-def standings(case: ProblemView, pick: AnswerRow) -> list[votes.Standing]:
+def standings(view: ProblemView, pick: AnswerRow) -> list[votes.Standing]:
     """Best first. Empty unless the pick came from a vote that can be counted again here."""
     if pick.aggregator not in ("majority", *_MEASURES) or pick.slot is None:
         return []
-    members = case.history.population(case.lineage.last)
+    members = view.history.population(view.lineage.last)
     rule = votes.RULES.get(pick.aggregator, votes.RULES["prm-vote"])
     ranked = votes.ranking(
-        [p.group for p in members], [_support(case, pick.aggregator, p) for p in members], rule
+        [p.group for p in members], [_support(view, pick.aggregator, p) for p in members], rule
     )
     return ranked if ranked and ranked[0].group == members[pick.slot].group else []
 
 
-def explain_pick(case: ProblemView, pick: AnswerRow, *, brief: bool = False) -> str:
+def explain_pick(view: ProblemView, pick: AnswerRow, *, brief: bool = False) -> str:
     chosen = words.answer(pick.answer, pick.correct if pick.answer else None)
-    if not (ranked := standings(case, pick)):
+    if not (ranked := standings(view, pick)):
         if pick.call is not None:
             return f"a model read the last population and gave {chosen}."
-        if case.run.source and pick.aggregator == case.run.source.pick:
+        if view.run.source and pick.aggregator == view.run.source.pick:
             return f"the imported file gives {chosen} as its own choice."
         return f"the answer was {chosen}."
-    members = case.history.population(case.lineage.last)
+    members = view.history.population(view.lineage.last)
     rule = votes.RULES.get(pick.aggregator, votes.RULES["prm-vote"])
 
     def support(standing: votes.Standing, rival: votes.Standing) -> str:
@@ -64,8 +64,8 @@ def explain_pick(case: ProblemView, pick: AnswerRow, *, brief: bool = False) -> 
     first, *rest = ranked
     if not rest:
         return f"{chosen} was the only answer left, with {counted(first.votes, 'particle')}."
-    rivals = [rest[0], *(s for s in rest[1:] if case.history.correct(members[s.best_slot]))]
-    against = [f"{support(s, first)} for {case.answer(members[s.best_slot].trace)}" for s in rivals]
+    rivals = [rest[0], *(s for s in rest[1:] if view.history.correct(members[s.best_slot]))]
+    against = [f"{support(s, first)} for {view.answer(members[s.best_slot].trace)}" for s in rivals]
     measure = "" if pick.aggregator == "majority" else f"a {_MEASURES[pick.aggregator]} of "
     text = f"{chosen} won with {measure}{support(first, rest[0])}, against {words.listed(against)}."
     if (tied := sum(abs(rule(first) - rule(each)) <= ROUNDING for each in ranked)) == 1:

@@ -7,7 +7,7 @@ from textual.containers import Horizontal, Vertical
 from textual.content import Content
 from textual.widgets import TextArea
 
-from prism_tui.analysis.clinic.incidents import Attempt, Incident
+from prism_tui.analysis.clinic.incidents import Incident, ReplyAttempt
 from prism_tui.app.base import Page
 from prism_tui.app.clinic import marking
 from prism_tui.app.widgets.text import clean, pane, safe
@@ -28,7 +28,7 @@ class EditScreen(Page):
         Binding("ctrl+l", "switch_ending", "cut off or ended", priority=True),
     ]
 
-    def __init__(self, incident: Incident, attempt: Attempt) -> None:
+    def __init__(self, incident: Incident, attempt: ReplyAttempt) -> None:
         super().__init__("clinic", f"call {attempt.row.call}", "edit")
         self.add_class("clinic")
         self._incident, self._attempt = incident, attempt

@@ -10,8 +10,8 @@ from textual.content import Content
 
 from prism_tui.analysis.clinic import agreement, findings
 from prism_tui.app.clinic import marking
-from prism_tui.app.clinic.tabs import Memory, Tab
-from prism_tui.app.widgets.table import Column, Table
+from prism_tui.app.clinic.tabs import ClinicState, Tab
+from prism_tui.app.widgets.table import Column, LazyTable
 from prism_tui.app.widgets.text import FAILED, MUTED, RIGHT, WRONG, joined, one_line, pane, safe
 from prism_tui.app.widgets.textview import TextView
 from prism_tui.app.widgets.wrapping import paragraph
@@ -38,12 +38,12 @@ people gave only the first wrong step, ok marks the steps before it.
         Outcomes: found (the same step), early and late (another step), missed (none in a flawed solution), \
 passed and false alarm (in a sound one), and unscored (the verifier gave no labels).
     """
-    AUTO_FOCUS = "Table"
+    AUTO_FOCUS = "LazyTable"
     BINDINGS = [Binding("f", "filter", "filter", tooltip="Show only one outcome, each in turn")]
 
-    def __init__(self, reader: Reader, run: int, memory: Memory) -> None:
-        super().__init__(reader, run, memory)
-        self._table = Table(_COLUMNS, _cells, empty="None yet.")
+    def __init__(self, reader: Reader, run: int, state: ClinicState) -> None:
+        super().__init__(reader, run, state)
+        self._table = LazyTable(_COLUMNS, _cells, empty="None yet.")
         self._summary, self._steps = TextView(id="summary"), TextView()
         self._rows: list[Compared] = []
         self._filters, self._only = [""], ""
@@ -71,7 +71,7 @@ passed and false alarm (in a sound one), and unscored (the verifier gave no labe
         self._only = self._filters[following % len(self._filters)]
         self._draw(self._rows)
 
-    def on_table_highlighted(self, event: Table.Highlighted) -> None:
+    def on_lazy_table_highlighted(self, event: LazyTable.Highlighted) -> None:
         if (row := event.row) == self._shown:
             return
         self._shown = row
@@ -86,7 +86,7 @@ passed and false alarm (in a sound one), and unscored (the verifier gave no labe
         wrong = [step for step in (row.first_error, agreement.first_error(row.labels)) if step]
         self._steps.go_to(min(wrong, default=0))
 
-    def on_table_selected(self, event: Table.Selected) -> None:
+    def on_lazy_table_selected(self, event: LazyTable.Selected) -> None:
         self.app.open_problem(self.reader, self.run, event.row.problem, 0, 0)
 
 

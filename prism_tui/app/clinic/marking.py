@@ -1,4 +1,4 @@
-"""Steps and replies as text to show, with what offends marked."""
+"""Steps and replies as text to show, with the fault highlighted."""
 
 from collections.abc import Iterator, Sequence
 
@@ -6,19 +6,19 @@ from textual.content import Content
 
 from prism_tui.analysis.clinic.failures import Failures, Group
 from prism_tui.analysis.clinic.findings import LABELS
-from prism_tui.analysis.clinic.incidents import Attempt
+from prism_tui.analysis.clinic.incidents import ReplyAttempt
 from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, RIGHT, WRONG, joined, safe
 from prism_tui.app.widgets.wrapping import Passage, paragraph
 from prism_tui_engine.verifiers.kinds import REMARKS
 from prism_tui_engine.verifiers.parsing import ParseResult
 
 _GAP = "‸"
-_INKS = {1: RIGHT, 0: MUTED, -1: WRONG}
+_LABEL_STYLES = {1: RIGHT, 0: MUTED, -1: WRONG}
 _REASONING_SHOWN = 1500  # characters
 
 
 def label(value: int | None) -> Content:
-    return safe("  ") if value not in LABELS else safe(f"{LABELS[value]:>2}", _INKS[value])
+    return safe("  ") if value not in LABELS else safe(f"{LABELS[value]:>2}", _LABEL_STYLES[value])
 
 
 def grade(correct: bool | None) -> Content:
@@ -57,7 +57,7 @@ def step_blocks(steps: Sequence[str], reading: ParseResult | None) -> Iterator[P
         yield paragraph(step, safe(f"{k:>{len(str(len(steps)))}} ", MUTED) + sign + " ")
 
 
-def attempt_blocks(attempt: Attempt, remark: str = "") -> Iterator[Content]:
+def attempt_blocks(attempt: ReplyAttempt, remark: str = "") -> Iterator[Content]:
     """The reply comes last."""
     call, row, reading = attempt.call, attempt.row, attempt.reading
     limit, tokens = call.sampling.get("max_tokens"), call.row.completion_tokens

@@ -13,7 +13,7 @@ from textual.widgets import Input, Label, TextArea
 from prism_tui.analysis.clinic.incidents import load_incident
 from prism_tui.app.base import Page
 from prism_tui.app.clinic import marking
-from prism_tui.app.widgets.table import Column, Table
+from prism_tui.app.widgets.table import Column, LazyTable
 from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, RIGHT, clean, one_line, pane, reporting, safe
 from prism_tui.app.widgets.textview import TextView
 from prism_tui_engine.backends.keys import key_for
@@ -68,7 +68,7 @@ A blank token limit sends none.
         self._server = Input(placeholder="type an address", compact=True, id="server")
         self._model = Input(clean(self._stored.model_for("verifier")), compact=True, id="model")
         self._limit = Input(str(self._stored.verifier_max_tokens or ""), "none", compact=True, id="limit")
-        self._table = Table(_COLUMNS, self._cells)
+        self._table = LazyTable(_COLUMNS, self._cells)
         self._address, self._reply = TextView(id="address"), TextView()
         self._address.can_focus = False
 
@@ -122,7 +122,7 @@ A blank token limit sends none.
         self._table.show_rows(range(len(self._rows)))
         self.retitle()
 
-    def on_table_highlighted(self) -> None:
+    def on_lazy_table_highlighted(self) -> None:
         outcome = self._outcomes.get(self._table.cursor)
         if outcome is None:
             self._reply.show(safe("Waiting." if self._sending else "Press ctrl+r to send.", MUTED))

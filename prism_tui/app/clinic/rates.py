@@ -10,7 +10,7 @@ from prism_tui.analysis.clinic import findings
 from prism_tui.analysis.clinic.failures import Failures, Rate
 from prism_tui.app.clinic.marking import remedy
 from prism_tui.app.clinic.tabs import Tab
-from prism_tui.app.widgets.table import Column, Table
+from prism_tui.app.widgets.table import Column, LazyTable
 from prism_tui.app.widgets.text import FAILED, MUTED, joined, one_line, pane, percent, safe
 from prism_tui.app.widgets.textview import TextView
 from prism_tui.app.widgets.wrapping import paragraph
@@ -26,7 +26,7 @@ _COLUMNS = (
 )
 
 
-class Row(NamedTuple):
+class RateRow(NamedTuple):
     by: str  # blank but for the first of its sort
     name: str
     rate: Rate
@@ -41,17 +41,17 @@ role. Every attempt counts as a call, over all runs.
         A rate that grows with the number of steps points to a token limit or a context that is too short. \
 Repairs that fail as often as first attempts point to a server that ignores constraints.
     """
-    AUTO_FOCUS = "Table"
+    AUTO_FOCUS = "LazyTable"
 
     def panes(self) -> ComposeResult:
-        yield Table(_COLUMNS, _cells, empty="No reply has been read yet.")
+        yield LazyTable(_COLUMNS, _cells, empty="No reply has been read yet.")
         yield pane(TextView(id="remedies"), "Remedies")
 
     def reload(self) -> None:
         failures = Failures.of(self.reader)
-        self.query_one(Table).show_rows(
+        self.query_one(LazyTable).show_rows(
             [
-                Row("" if place else by, name, rate)
+                RateRow("" if place else by, name, rate)
                 for by, rates in (failures.breakdown() | {"role": failures.roles()}).items()
                 for place, (name, rate) in enumerate(rates.items())
             ]
@@ -64,7 +64,7 @@ Repairs that fail as often as first attempts point to a server that ignores cons
         self.query_one(TextView).show(*blocks, keep_place=True)
 
 
-def _cells(row: Row) -> Sequence[str | Content]:
+def _cells(row: RateRow) -> Sequence[str | Content]:
     rate = row.rate
     bar = "━" * round(_BAR * (rate.share or 0))
     return (

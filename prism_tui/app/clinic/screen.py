@@ -1,4 +1,4 @@
-"""The clinic's first tab: each reply that was not read cleanly, beside what it was a reply to."""
+"""The clinic's first tab: each reply that was not parsed cleanly, beside the steps that were sent."""
 
 from collections.abc import Sequence
 from functools import lru_cache, partial
@@ -17,9 +17,9 @@ from prism_tui.app.clinic.human_labels import HumanLabelsScreen
 from prism_tui.app.clinic.marking import step_blocks
 from prism_tui.app.clinic.rates import RatesScreen
 from prism_tui.app.clinic.surveys import CostScreen, QualityScreen
-from prism_tui.app.clinic.tabs import Memory, Tab
+from prism_tui.app.clinic.tabs import ClinicState, Tab
 from prism_tui.app.problem.call import CallScreen
-from prism_tui.app.widgets.table import Column, Table
+from prism_tui.app.widgets.table import Column, LazyTable
 from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, RIGHT, WRONG, one_line, pane, percent, safe
 from prism_tui.app.widgets.textview import TextView
 from prism_tui.app.widgets.wrapping import paragraph
@@ -71,12 +71,12 @@ for the run in the title.
     ]
 
     def __init__(
-        self, reader: Reader, run: int, memory: Memory | None = None, call: int | None = None
+        self, reader: Reader, run: int, state: ClinicState | None = None, call: int | None = None
     ) -> None:
         tabs = ClinicScreen, RatesScreen, CostScreen, QualityScreen, HumanLabelsScreen
-        super().__init__(reader, run, memory or Memory({tab.NAME: tab for tab in tabs}, call))
-        self._kinds = Table(_KINDS, _kind_cells, empty="None.", id="kinds")
-        self._replies = Table(_REPLIES, self._reply_cells, empty="None.", id="replies")
+        super().__init__(reader, run, state or ClinicState({tab.NAME: tab for tab in tabs}, call))
+        self._kinds = LazyTable(_KINDS, _kind_cells, empty="None.", id="kinds")
+        self._replies = LazyTable(_REPLIES, self._reply_cells, empty="None.", id="replies")
         self._about, self._sent, self._raw = (TextView(id=name) for name in ("about", "sent", "raw"))
         self._failures = Failures((), ())
         self._listed: Group | None = None
@@ -97,7 +97,7 @@ for the run in the title.
     def reload(self) -> None:
         """The cursors stay on their reply while a live run adds others."""
         self._history = lru_cache(maxsize=2)(self.reader.history)
-        call = row.reading.call if (row := self._replies.row) else self.memory.call
+        call = row.reading.call if (row := self._replies.row) else self.state.call
         with self.reader.snapshot():
             self._failures = Failures.of(self.reader)
             groups = self._failures.groups()
@@ -106,8 +106,9 @@ for the run in the title.
         self._kinds.show_rows(groups, cursor=found and groups.index(preferred[found[0]]))
         self.set_class(not groups, "-clean")
         if self._kinds.row is None:
-            rest = f"There is no failure or remark to look at. Tab {len(self.tabs)} tells how good the scores are."
-            self._about.show(findings.of_failures(self._failures), rest)
+            clean = "There is no failure or remark to look at."
+            more = f"Tab {len(self.tabs)} tells how good the scores are."
+            self._about.show(findings.of_failures(self._failures), f"{clean} {more}")
         else:
             self._list(self._kinds.row, found[1] if found else 0)
 
@@ -129,7 +130,7 @@ for the run in the title.
             one_line(reading.model.rpartition("/")[2], MUTED),
         )
 
-    def on_table_highlighted(self, event: Table.Highlighted) -> None:
+    def on_lazy_table_highlighted(self, event: LazyTable.Highlighted) -> None:
         if event.table is self._kinds:
             self._follow_kinds()
         elif event.row == self._replies.row:  # while a key is held, only the last row is worth reading
@@ -137,18 +138,18 @@ for the run in the title.
 
     def _show(self, row: Listed) -> None:
         incident = incidents.load_incident(self.reader, self.run, row.reading)
-        if incident != self._incident or self.memory.call != row.reading.call:
-            self._incident, self._fate, self.memory.call = incident, None, row.reading.call
+        if incident != self._incident or self.state.call != row.reading.call:
+            self._incident, self._fate, self.state.call = incident, None, row.reading.call
             self._show_sides(incident)
         self._explain(self._fate)
         load = partial(incidents.load_fate, incident, self._history)
         self.in_background(load, lambda fate: self._explain(fate) if incident == self._incident else None)
 
-    def _current(self) -> tuple[Incident, incidents.Attempt]:
+    def _current(self) -> tuple[Incident, incidents.ReplyAttempt]:
         if self._incident is None:
             raise BadInput("there is no reply here")
         attempts = self._incident.attempts
-        return self._incident, next((a for a in attempts if a.row.call == self.memory.call), attempts[0])
+        return self._incident, next((a for a in attempts if a.row.call == self.state.call), attempts[0])
 
     def _show_sides(self, incident: Incident) -> None:
         shown = self._current()[1]
@@ -181,7 +182,7 @@ for the run in the title.
             lines["Remedy"] = marking.remedy(self._failures, group)
         self._about.show(*(paragraph(text, safe(f"{name:<7}", MUTED)) for name, text in lines.items()))
 
-    def on_table_selected(self, event: Table.Selected) -> None:
+    def on_lazy_table_selected(self, event: LazyTable.Selected) -> None:
         if event.table is self._kinds:
             self._replies.focus()
         elif use := (incident := self._current()[0]).use:

@@ -12,9 +12,9 @@ from textual.content import Content
 from prism_tui.analysis.clinic import findings
 from prism_tui.analysis.clinic.surveys import Cost, Lost, Quality, Survey
 from prism_tui.app.clinic import marking
-from prism_tui.app.clinic.tabs import Memory, Tab
+from prism_tui.app.clinic.tabs import ClinicState, Tab
 from prism_tui.app.widgets.chart import Chart, Series
-from prism_tui.app.widgets.table import Column, Table
+from prism_tui.app.widgets.table import Column, LazyTable
 from prism_tui.app.widgets.text import FAILED, MUTED, one_line, pane, percent, safe
 from prism_tui.app.widgets.textview import TextView
 from prism_tui_storage.queries.clinic import names
@@ -28,14 +28,14 @@ _PLACE = (Column("problem", 10, grow=1), Column("t", 3, right=True), Column("slo
 S = TypeVar("S", bound=Survey)
 
 
-class Surveying(Tab, Generic[S]):
+class SurveyScreen(Tab, Generic[S]):
     """Reads in the background, a batch at a time, so that the tab opens at once on a file of any size."""
 
-    AUTO_FOCUS = "Table"
+    AUTO_FOCUS = "LazyTable"
     SURVEY: type[S]
 
-    def __init__(self, reader: Reader, run: int, memory: Memory) -> None:
-        super().__init__(reader, run, memory)
+    def __init__(self, reader: Reader, run: int, state: ClinicState) -> None:
+        super().__init__(reader, run, state)
         self._key = self.NAME, run
         self._reading: S | None = None
 
@@ -43,14 +43,14 @@ class Surveying(Tab, Generic[S]):
         raise NotImplementedError
 
     def status(self) -> str | Content:
-        if self._reading is None or self._key in self.memory.surveys:
+        if self._reading is None or self._key in self.state.surveys:
             return ""
         return safe(f"reading {percent(self._reading.problems / max(1, self.reader.problem_count))}", FAILED)
 
     def reload(self) -> None:
         if self._reading is not None:
             return
-        event, survey = self.memory.surveys.get(self._key, (None, None))
+        event, survey = self.state.surveys.get(self._key, (None, None))
         if survey:
             self.draw(survey)
         if event != self.engine.engine_status.event:
@@ -60,11 +60,11 @@ class Surveying(Tab, Generic[S]):
     def _read_on(self, survey: S, event: int) -> None:
         def took(read: int) -> None:
             if survey.problems == self.reader.problem_count:
-                self.memory.surveys[self._key] = (event, survey)
+                self.state.surveys[self._key] = (event, survey)
                 self.draw(survey)
                 self.set_timer(_REST, self._rested)
             else:
-                if read == survey.problems and self._key not in self.memory.surveys:
+                if read == survey.problems and self._key not in self.state.surveys:
                     self.draw(survey)
                 self._read_on(survey, event)
             self.retitle()
@@ -73,7 +73,7 @@ class Surveying(Tab, Generic[S]):
 
     def _rested(self) -> None:
         self._reading = None
-        if self.memory.surveys[self._key][0] != self.engine.engine_status.event:
+        if self.state.surveys[self._key][0] != self.engine.engine_status.event:
             self.reload()
 
     def summarise(self, survey: S, lines: list[str]) -> None:
@@ -87,7 +87,7 @@ class Surveying(Tab, Generic[S]):
         return [(known.get(row.problem, ""), row) for row in rows[start:stop]]
 
 
-class CostScreen(Surveying[Cost]):
+class CostScreen(SurveyScreen[Cost]):
     SURVEY = Cost
     NAME = "cost"
     HELP = """
@@ -102,23 +102,23 @@ by a proposal, or rejected as a proposal. Enter goes to that cell.
     def panes(self) -> ComposeResult:
         yield TextView(id="summary")
         columns = (*_PLACE, Column("the trace was", 13), Column("failure", 20, grow=1))
-        yield pane(Table(columns, _lost_cells, empty="None."), "Last right answers lost to a failure")
+        yield pane(LazyTable(columns, _lost_cells, empty="None."), "Last right answers lost to a failure")
 
     def draw(self, cost: Cost) -> None:
         self.summarise(cost, findings.of_cost(cost))
-        self.query_one(Table).show(len(cost.lost), partial(self.named, cost.lost))
+        self.query_one(LazyTable).show(len(cost.lost), partial(self.named, cost.lost))
 
-    def on_table_selected(self, event: Table.Selected) -> None:
+    def on_lazy_table_selected(self, event: LazyTable.Selected) -> None:
         problem, casualty, *_ = event.row[1]
         self.app.open_problem(self.reader, self.run, problem, casualty.iteration, casualty.slot)
 
     def action_failure(self) -> None:
-        if row := self.query_one(Table).row:
-            self.memory.call = row[1].call
+        if row := self.query_one(LazyTable).row:
+            self.state.call = row[1].call
             self.switch("replies", self.run)
 
 
-class QualityScreen(Surveying[Quality]):
+class QualityScreen(SurveyScreen[Quality]):
     SURVEY = Quality
     NAME = "quality"
     HELP = """
@@ -136,7 +136,7 @@ The list holds the confidently wrong traces, then the right ones that scored low
     def panes(self) -> ComposeResult:
         yield TextView(id="summary")
         columns = (*_PLACE, Column("score", 5), Column("trace", 7), Column("", 10, optional=1))
-        table = pane(Table(columns, _misjudged_cells, empty="None."), "Misjudged traces")
+        table = pane(LazyTable(columns, _misjudged_cells, empty="None."), "Misjudged traces")
         yield Horizontal(Chart("Right, by score"), table)
 
     def draw(self, quality: Quality) -> None:
@@ -151,9 +151,9 @@ The list holds the confidently wrong traces, then the right ones that scored low
             empty="nothing to compare",
         )
         rows = [*quality.worst(right=False), *quality.worst(right=True)]
-        self.query_one(Table).show(len(rows), partial(self.named, rows))
+        self.query_one(LazyTable).show(len(rows), partial(self.named, rows))
 
-    def on_table_selected(self, event: Table.Selected) -> None:
+    def on_lazy_table_selected(self, event: LazyTable.Selected) -> None:
         check: Scored = event.row[1]
         self.app.open_problem(self.reader, self.run, check.problem, check.iteration, check.slot)
 

@@ -15,7 +15,7 @@ from prism_tui_storage.reader import Reader
 
 
 @dataclass
-class Memory:
+class ClinicState:
     """What is kept from one tab to the next."""
 
     screens: Mapping[str, type["Tab"]]  # by name
@@ -32,9 +32,9 @@ class Tab(ExperimentScreen):
         Binding("left_square_bracket,R", "next_run(-1)", "previous run", show=False),
     ]
 
-    def __init__(self, reader: Reader, run: int, memory: Memory) -> None:
+    def __init__(self, reader: Reader, run: int, state: ClinicState) -> None:
         super().__init__(reader, run_name(reader.runs[run - 1]), "clinic", run=run)
-        self.memory = memory
+        self.state = state
         self.add_class("clinic")
         labelled = self.run_row.traits.labelling
         self.tabs = ("replies", "rates", *(["people"] if labelled else ["cost", "quality"]))
@@ -53,7 +53,7 @@ class Tab(ExperimentScreen):
         return action != "next_run" or len(self.reader.runs) > 1
 
     def switch(self, name: str, run: int) -> None:
-        self.app.switch_screen(self.memory.screens[name](self.reader, run, self.memory))
+        self.app.switch_screen(self.state.screens[name](self.reader, run, self.state))
 
     def action_open_tab(self, index: int) -> None:
         if index < len(self.tabs) and self.tabs[index] != self.NAME:

@@ -12,7 +12,7 @@ from textual.widgets import Static
 from prism_tui.analysis import metrics
 from prism_tui.analysis.report.comparison import Entry, disagreements_between
 from prism_tui.app.base import ExperimentScreen
-from prism_tui.app.widgets.table import Column, Table
+from prism_tui.app.widgets.table import Column, LazyTable
 from prism_tui.app.widgets.text import MUTED, graded, joined, level, one_line, safe, thinned
 from prism_tui_storage.queries.disagreements import Disagreement
 from prism_tui_storage.reader import Reader
@@ -31,7 +31,7 @@ COLUMNS = (
 _SPARK = 6
 
 
-class Row(NamedTuple):
+class DisagreementRow(NamedTuple):
     found: Disagreement
     problem: ProblemRow
     tallies: tuple[list[TallyRow], ...]  # of each side
@@ -53,7 +53,9 @@ Enter opens the populations of the method that was wrong."""
     def __init__(self, reader: Reader, first: Entry, second: Entry) -> None:
         super().__init__(reader, "compare", "disagreements")
         self._entries = (first, second)
-        self._table: Table[Row] = Table(COLUMNS, self._cells, empty="They do not disagree on any problem.")
+        self._table: LazyTable[DisagreementRow] = LazyTable(
+            COLUMNS, self._cells, empty="They do not disagree on any problem."
+        )
 
     def body(self) -> ComposeResult:
         yield Static(id="sentence")
@@ -71,16 +73,18 @@ Enter opens the populations of the method that was wrong."""
         self.query_one("#sentence", Static).update(joined(*parts))
         self._table.show(len(found), lambda start, stop: self._rows(found[start:stop]))
 
-    def _rows(self, found: Sequence[Disagreement]) -> list[Row]:
+    def _rows(self, found: Sequence[Disagreement]) -> list[DisagreementRow]:
         rows = self.reader.rows
         with self.reader.snapshot():
             return [
-                Row(each, problem, tuple(rows(TallyRow, problem=each.problem, run=run) for run in each.runs))
+                DisagreementRow(
+                    each, problem, tuple(rows(TallyRow, problem=each.problem, run=run) for run in each.runs)
+                )
                 for each in found
                 for problem in rows(ProblemRow, problem=each.problem)
             ]
 
-    def _cells(self, row: Row) -> Sequence[str | Content]:
+    def _cells(self, row: DisagreementRow) -> Sequence[str | Content]:
         found, cells = row.found, []
         for answer, correct, tallies in zip(found.answers, found.correct, row.tallies, strict=True):
             cells.append(graded(answer, correct))
@@ -90,10 +94,10 @@ Enter opens the populations of the method that was wrong."""
         name, gold = one_line(row.problem.name), one_line(row.problem.gold or "")
         return name, str(repeat), gold, *cells, safe(cause, MUTED)
 
-    def on_table_highlighted(self, event: Table.Highlighted) -> None:
+    def on_lazy_table_highlighted(self, event: LazyTable.Highlighted) -> None:
         self.query_one("#question", Static).update(one_line(self.reader.text(event.row.problem.text)))
 
-    def on_table_selected(self, event: Table.Selected) -> None:
+    def on_lazy_table_selected(self, event: LazyTable.Selected) -> None:
         self.action_open(int(bool(event.row.found.correct[0])))
 
     def action_open(self, side: int) -> None:

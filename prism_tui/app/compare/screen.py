@@ -15,8 +15,8 @@ from prism_tui.analysis.report.build import build_report
 from prism_tui.analysis.report.comparison import (
     Comparison,
     Entry,
+    MethodRow,
     Point,
-    Row,
     Scoreboard,
     scoreboard,
     verdict,
@@ -25,7 +25,7 @@ from prism_tui.analysis.report.tables import report_tables
 from prism_tui.app.base import ExperimentScreen
 from prism_tui.app.compare.disagreements import DisagreementScreen
 from prism_tui.app.widgets.chart import Chart, Series, short
-from prism_tui.app.widgets.table import Column, Table
+from prism_tui.app.widgets.table import Column, LazyTable
 from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, RIGHT, UNKNOWN, WRONG, joined, percent, safe
 from prism_tui.app.widgets.textview import TextView
 from prism_tui.app.widgets.wrapping import table_passage
@@ -67,7 +67,7 @@ problems   those finished × repeats. Until all are, rows may rest on different 
 
     def __init__(self, reader: Reader) -> None:
         super().__init__(reader, "compare")
-        self._table: Table[Row] = Table(COLUMNS, self._cells, empty="Reading…", id="methods")
+        self._table: LazyTable[MethodRow] = LazyTable(COLUMNS, self._cells, empty="Reading…", id="methods")
         self._view: Scoreboard | None = None
         self._first: Entry | None = None
         self._verdict = Static(id="sentence")
@@ -83,8 +83,8 @@ problems   those finished × repeats. Until all are, rows may rest on different 
         partly = self._view and any(row.summary.unfinished for row in self._view.rows)
         return safe("only finished problems count", FAILED) if partly else ""
 
-    def reload(self, *, patient: bool = True) -> None:
-        self.in_background(partial(scoreboard, self.reader, self._first), self._show, patient=patient)
+    def reload(self, *, throttled: bool = True) -> None:
+        self.in_background(partial(scoreboard, self.reader, self._first), self._show, throttled=throttled)
 
     def _show(self, view: Scoreboard) -> None:
         self._view, self._first = view, self._first or view.first
@@ -94,7 +94,7 @@ problems   those finished × repeats. Until all are, rows may rest on different 
         self._table.show_rows(view.rows)
         self.retitle()
 
-    def _cells(self, row: Row) -> Sequence[str | Content]:
+    def _cells(self, row: MethodRow) -> Sequence[str | Content]:
         summary, result, versus = row
         points = self._view.points if self._view else ()
         best = any(point.on_frontier and (point.name, point.aggregator) == row.entry for point in points)
@@ -114,10 +114,10 @@ problems   those finished × repeats. Until all are, rows may rest on different 
             safe(summary.extent, FAILED if summary.unfinished else ""),
         )
 
-    def on_table_highlighted(self, event: Table.Highlighted) -> None:
+    def on_lazy_table_highlighted(self, event: LazyTable.Highlighted) -> None:
         if self._view is None:
             return
-        row: Row = event.row
+        row: MethodRow = event.row
         self._verdict.update(self._sentence(row))
         pair = (each.summary for each in self._view.rows if each.entry in (self._first, row.entry))
         curves = {summary.name: [e.mean if e else None for e in summary.pop_acc] for summary in pair}
@@ -125,7 +125,7 @@ problems   those finished × repeats. Until all are, rows may rest on different 
         self.query_one("#depth", Chart).show(*depth, y=(0, 1), y_label=percent)
         self.query_one("#frontier", Chart).show(*_scatter(self._view.points, row.entry), y_label=percent)
 
-    def _sentence(self, row: Row) -> Content:
+    def _sentence(self, row: MethodRow) -> Content:
         if row.entry == self._first:
             return safe("This is A. Enter on another row lists the problems where the two disagree.", MUTED)
         if row.versus is None:
@@ -137,7 +137,7 @@ problems   those finished × repeats. Until all are, rows may rest on different 
             f"A won {gap.wins:,}, lost {gap.losses:,}",
         )
 
-    def on_table_selected(self, event: Table.Selected) -> None:
+    def on_lazy_table_selected(self, event: LazyTable.Selected) -> None:
         if self._view is None or self._first is None or event.row.entry == self._first:
             self.notify("Choose another row to set against A.")
         else:
@@ -147,7 +147,7 @@ problems   those finished × repeats. Until all are, rows may rest on different 
         if row := self._table.row:
             self._first = row.entry
             self._verdict.update(safe("Setting the other rows against this one…", MUTED))
-            self.reload(patient=False)
+            self.reload(throttled=False)
 
     def action_tables(self) -> None:
         self.app.push_screen(TablesScreen(self.reader, self._first))

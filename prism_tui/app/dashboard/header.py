@@ -67,7 +67,7 @@ def _spent(totals: Sequence[CallTotal], verifier: Rate, seconds: float) -> list[
 
 
 def gauges(readings: Mapping[str, float], width: int) -> Content:
-    """Only what the back end reports."""
+    """The server's load, as far as the back end reports it."""
     parts = []
     if "open" in readings:
         limit = f"/{readings['limit']:,.0f}" if "limit" in readings else ""

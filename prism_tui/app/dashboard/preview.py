@@ -37,7 +37,9 @@ class Preview(Canvas):
 
                 return story(self._page.reader, parent, run, line)
 
-            self.call_after_refresh(self._page.in_background, read, self._tell, group="preview", patient=same)
+            self.call_after_refresh(
+                self._page.in_background, read, self._tell, group="preview", throttled=same
+            )
 
     def _tell(self, story: "Story | None") -> None:
         self._story = story if self._asked else None

@@ -10,7 +10,7 @@ from textual.containers import Vertical
 from prism_tui.app.base import ExperimentScreen
 from prism_tui.app.dashboard import cells
 from prism_tui.app.widgets.bars import Choices
-from prism_tui.app.widgets.table import WINDOW, Column, Table
+from prism_tui.app.widgets.table import WINDOW, Column, LazyTable
 from prism_tui.app.widgets.text import MUTED, safe
 from prism_tui_storage.queries.overview import Line, lines, ordered, passing
 
@@ -49,7 +49,7 @@ class Problems(Vertical):
         super().__init__()
         self._page, self._reader = page, page.reader
         self.view = View(run)
-        self.table: Table[Line] = Table([], cells.cells)
+        self.table: LazyTable[Line] = LazyTable([], cells.cells)
         self._choices = Choices()
         self._columns: Sequence[Column] = ()
         self._counts: dict[str, int] = {}
@@ -73,7 +73,7 @@ class Problems(Vertical):
             self.table.refetch()
         else:
             self._fill(replace(self._shown, run=self.view.run), self._order)
-        self._reorder(patient=same_run)
+        self._reorder(throttled=same_run)
 
     def change(self, view: View) -> None:
         self.view = view
@@ -89,7 +89,7 @@ class Problems(Vertical):
                 labels.append(safe(f"{key}:", MUTED) + safe(label, "" if count else MUTED))
         self._choices.show(labels, list(FILTERS).index(self.view.only))
 
-    def _reorder(self, *, patient: bool = False) -> None:
+    def _reorder(self, *, throttled: bool = False) -> None:
         view = self.view
 
         def order() -> tuple[Sequence[int], int]:
@@ -103,7 +103,7 @@ class Problems(Vertical):
                 if (view, problems) != (self._shown, self._order):
                     self._fill(view, problems)
 
-        self._page.in_background(order, done, group="order", patient=patient)
+        self._page.in_background(order, done, group="order", throttled=throttled)
 
     def _fill(self, view: View, order: Sequence[int]) -> None:
         """The cursor stays with its problem, unless the user has asked for another filter or sort."""
@@ -122,13 +122,13 @@ class Problems(Vertical):
         self.table.show(
             len(order), lambda start, stop: lines(self._reader, view.run, order[start:stop]), cursor=cursor
         )
-        self.post_message(Table.Highlighted(self.table, self.table.cursor, self.table.row))
+        self.post_message(LazyTable.Highlighted(self.table, self.table.cursor, self.table.row))
 
     def on_choices_chosen(self, event: Choices.Chosen) -> None:
         event.stop()
         self.change(replace(self.view, only=list(FILTERS)[event.index]))
 
-    def on_table_header_clicked(self, event: Table.HeaderClicked) -> None:
+    def on_lazy_table_header_clicked(self, event: LazyTable.HeaderClicked) -> None:
         for by, (title, _) in SORTS.items():
             if title == self._columns[event.index].title:
                 self.change(self.view.sorted_by(by))

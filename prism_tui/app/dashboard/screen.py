@@ -21,7 +21,7 @@ from prism_tui.app.dashboard.vitals import Vitals
 from prism_tui.app.watch import AT_WORK
 from prism_tui.app.widgets.bars import Choices
 from prism_tui.app.widgets.lines import Lines
-from prism_tui.app.widgets.table import Table
+from prism_tui.app.widgets.table import LazyTable
 from prism_tui.app.widgets.text import FAILED, MUTED, joined, one_line, percent, safe
 from prism_tui.text.words import run_name
 from prism_tui_storage import presence
@@ -32,7 +32,7 @@ FEW = 7  # problems, up to which the table leaves its spare room to the preview
 
 
 class DashboardScreen(ExperimentScreen):
-    AUTO_FOCUS = "Table"
+    AUTO_FOCUS = "LazyTable"
     HELP = """
     ● right  × wrong  ○ no gold
     ! verifier failed  _ unanswered  ~ partial
@@ -150,15 +150,15 @@ so read it with the failure rate, the distinct answers and the surviving ancesto
         def found(result: Fork) -> None:
             self._fork = result
             self._show_head()
-            self.on_table_highlighted()
+            self.on_lazy_table_highlighted()
 
         if self.reader.experiment.parent:
-            self.in_background(partial(fork, self.reader, self.run), found, patient=True)
+            self.in_background(partial(fork, self.reader, self.run), found, throttled=True)
 
-    def on_table_highlighted(self) -> None:
+    def on_lazy_table_highlighted(self) -> None:
         self._preview.show(self.run, self._problems.table.row, self._fork.parent if self._fork else None)
 
-    def on_table_selected(self, event: Table.Selected) -> None:
+    def on_lazy_table_selected(self, event: LazyTable.Selected) -> None:
         self.app.open_problem(self.reader, self.run, event.row.problem.problem)
 
     def on_choices_chosen(self, event: Choices.Chosen) -> None:

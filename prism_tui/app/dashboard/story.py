@@ -1,4 +1,4 @@
-"""What the dashboard says of the highlighted problem, in the words of that problem's own screen."""
+"""The preview's contents: a problem's populations, and the event that decided it."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ from prism_tui.analysis.why.outcome import outcome
 from prism_tui.app.dashboard import cells
 from prism_tui.app.dashboard.header import departure_line
 from prism_tui.app.problem.banner import answer_text, verdict
-from prism_tui.app.problem.loading import Loaded, load
+from prism_tui.app.problem.loading import LoadedProblem, load
 from prism_tui.app.widgets.text import MUTED, joined, one_line, safe
 from prism_tui.text.latex import readable
 from prism_tui_storage.queries.overview import Line
@@ -23,7 +23,7 @@ class Story(NamedTuple):
 
 def story(reader: Reader, parent: Reader | None, run: int, line: Line) -> Story:
     loaded = load(reader, run, line.problem.problem)
-    paragraphs = [verdict(outcome(loaded.case), loaded.progress)] if loaded.progress else []
+    paragraphs = [verdict(outcome(loaded.view), loaded.progress)] if loaded.progress else []
     if parent:
         paragraphs.insert(0, departure_line(reader, parent, run, line.problem.problem))
     gold = line.problem.gold and safe("gold ", MUTED) + one_line(readable(line.problem.gold[:200]))
@@ -31,8 +31,8 @@ def story(reader: Reader, parent: Reader | None, run: int, line: Line) -> Story:
     return Story([_population(loaded, t) for t in range(len(loaded.held)) if loaded.progress], paragraphs)
 
 
-def _population(loaded: Loaded, t: int) -> Content:
-    history = loaded.case.history
+def _population(loaded: LoadedProblem, t: int) -> Content:
+    history = loaded.view.history
     members = history.particles.get(t, {})
     size = max([*members, *history.particles.get(t - 1, ())], default=-1) + 1
     marks = "".join(mark(history, members.get(slot)) for slot in range(size))

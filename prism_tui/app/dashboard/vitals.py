@@ -13,7 +13,7 @@ from textual.content import Content
 
 from prism_tui.analysis import metrics
 from prism_tui.app.widgets.chart import Chart, Series
-from prism_tui.app.widgets.lines import Line, Lines
+from prism_tui.app.widgets.lines import Lines, LineSource
 from prism_tui.app.widgets.text import (
     ACCENT,
     FAILED,
@@ -52,7 +52,7 @@ def _share_of(fate: str) -> Callable[[Counts], float | None]:
 
 
 @dataclass(frozen=True)
-class Vital:
+class Metric:
     name: str
     of: Callable[[Any], float | None]  # of a TallyTotal, or for moves of any Counts
     style: str
@@ -62,38 +62,38 @@ class Vital:
 
 
 ACCURACY = (
-    Vital("right", metrics.pop_acc, RIGHT, "●"),
-    Vital("any right", metrics.oracle, SERIES[2], "◇"),
-    Vital("mean score", metrics.mean_score, SERIES[1], "▲", number),
+    Metric("right", metrics.pop_acc, RIGHT, "●"),
+    Metric("any right", metrics.oracle, SERIES[2], "◇"),
+    Metric("mean score", metrics.mean_score, SERIES[1], "▲", number),
 )
 DIVERSITY = (  # ten failed verifications give a perfect ESS, so it never stands alone
-    Vital("ESS/N", metrics.ess_share, ACCENT, "●", number),
-    Vital("failed", metrics.failure_rate, FAILED, "!"),
-    Vital("answers", _answers, SERIES[1], "▲", _mean, counted=True),
-    Vital("ancestors", lambda counts: metrics.founders(counts) or None, SERIES[2], "◇", _mean, counted=True),
-    Vital("resampled", metrics.resampling_rate, MUTED),
+    Metric("ESS/N", metrics.ess_share, ACCENT, "●", number),
+    Metric("failed", metrics.failure_rate, FAILED, "!"),
+    Metric("answers", _answers, SERIES[1], "▲", _mean, counted=True),
+    Metric("ancestors", lambda counts: metrics.founders(counts) or None, SERIES[2], "◇", _mean, counted=True),
+    Metric("resampled", metrics.resampling_rate, MUTED),
 )
 MOVES = (
-    Vital("uphill", _share_of("uphill"), RIGHT, "▲"),
-    Vital("tie", _share_of("tie"), ACCENT, "="),
-    Vital("downhill", _share_of("downhill"), FAILED, "▼"),
-    Vital("rejected", _share_of("rejected"), WRONG, "×"),
-    Vital("no-op", _share_of("no_op"), MUTED, "○"),
+    Metric("uphill", _share_of("uphill"), RIGHT, "▲"),
+    Metric("tie", _share_of("tie"), ACCENT, "="),
+    Metric("downhill", _share_of("downhill"), FAILED, "▼"),
+    Metric("rejected", _share_of("rejected"), WRONG, "×"),
+    Metric("no-op", _share_of("no_op"), MUTED, "○"),
 )
 
 
-def _label(vital: Vital) -> Content:
-    return fit(safe(f"{vital.marker} ", vital.style) + vital.name, _LABEL)
+def _label(metric: Metric) -> Content:
+    return fit(safe(f"{metric.marker} ", metric.style) + metric.name, _LABEL)
 
 
-def _sparkline(vital: Vital, values: Values, top: float, value: float | None, width: int) -> Content:
+def _sparkline(metric: Metric, values: Values, top: float, value: float | None, width: int) -> Content:
     room = width - _LABEL - 1 - _VALUE
     shown = thinned(values, max(2, room)) if len(values) > 1 else []
     spark = [level(None if each is None else each / top) for each in shown]
     stretch = max(1, min(3, room // max(1, len(spark))))
-    course = safe("".join(cell * stretch for cell in spark), f"{vital.style} 75%")
-    written = safe(vital.written(value), MUTED if value is None else "")
-    return _label(vital) + " " + fit(course, room) + fit(written, _VALUE, right=True)
+    data = safe("".join(cell * stretch for cell in spark), f"{metric.style} 75%")
+    written = safe(metric.written(value), MUTED if value is None else "")
+    return _label(metric) + " " + fit(data, room) + fit(written, _VALUE, right=True)
 
 
 def _ticks(depth: int, width: int) -> list[int]:
@@ -102,12 +102,12 @@ def _ticks(depth: int, width: int) -> list[int]:
     return thinned(range(depth + 1), depth // step + 1)
 
 
-def _figures(vital: Vital, values: Values, depth: int, width: int) -> Content:
+def _figures(metric: Metric, values: Values, depth: int, width: int) -> Content:
     """Each ends under its point in the chart."""
-    line = _label(vital)
+    line = _label(metric)
     for t in _ticks(depth, width):
         end = _LABEL + _VALUE + round(t / depth * (width - _LABEL - _VALUE))
-        text = vital.written(values[t]) if t < len(values) and (t or values[t] is not None) else ""
+        text = metric.written(values[t]) if t < len(values) and (t or values[t] is not None) else ""
         line += fit(safe(text, "" if t == len(values) - 1 else MUTED), end - line.cell_length, right=True)
     return line
 
@@ -122,7 +122,7 @@ def _vote(total: AnswerTotal, width: int) -> Content:
 
 
 @dataclass(frozen=True)
-class Course:
+class PaneData:
     """What a pane shows."""
 
     tallies: Sequence[Counts] = ()
@@ -135,55 +135,55 @@ class Course:
     rows: int = 0
     top: float = 1
     rule: float | None = None
-    more: Sequence[Line] = ()
+    more: Sequence[LineSource] = ()
 
 
 class Pane(Vertical):
-    def __init__(self, title: str, vitals: Sequence[Vital]) -> None:
+    def __init__(self, title: str, vitals: Sequence[Metric]) -> None:
         super().__init__(classes="pane")
         self._title, self._vitals = title, vitals
         self._chart, self._figures = Chart(), Lines()
-        self._course = Course()
+        self._data = PaneData()
 
     def compose(self) -> ComposeResult:
         yield self._chart
         yield self._figures
 
-    def show(self, course: Course) -> None:
-        self._course = course
-        if self.border_subtitle != course.note:
-            self.border_subtitle = course.note
+    def show(self, data: PaneData) -> None:
+        self._data = data
+        if self.border_subtitle != data.note:
+            self.border_subtitle = data.note
         self._draw()
 
     @on(events.Resize)
     def _draw(self) -> None:
-        course, width = self._course, self.size.width
-        tabular = self._chart.display and width >= TABULAR and course.depth > 0
-        title = self._title if tabular or not course.depth else self._title + course.scope
+        data, width = self._data, self.size.width
+        tabular = self._chart.display and width >= TABULAR and data.depth > 0
+        title = self._title if tabular or not data.depth else self._title + data.scope
         if self.border_title != title:
             self.border_title = title
-        lines: list[Line] = []
+        lines: list[LineSource] = []
         series = []
-        for vital in self._vitals:
-            values, top = [vital.of(counts) for counts in course.tallies], course.size if vital.counted else 1
-            latest = vital.of(course.summary) if course.summary else None
+        for metric in self._vitals:
+            values, top = [metric.of(counts) for counts in data.tallies], data.size if metric.counted else 1
+            latest = metric.of(data.summary) if data.summary else None
             if tabular:
-                lines.append(partial(_figures, vital, values, course.depth))
+                lines.append(partial(_figures, metric, values, data.depth))
             else:
-                lines.append(partial(_sparkline, vital, values, top, latest))
-            if vital.marker.strip() and course.depth:
+                lines.append(partial(_sparkline, metric, values, top, latest))
+            if metric.marker.strip() and data.depth:
                 shares = [None if value is None else value / top for value in values]
-                series.append(Series("", shares, style=vital.style, marker=vital.marker))
-        self._figures.show(*[*lines, *course.more, *[Content()] * course.rows][: course.rows])
+                series.append(Series("", shares, style=metric.style, marker=metric.marker))
+        self._figures.show(*[*lines, *data.more, *[Content()] * data.rows][: data.rows])
         self._chart.show(
             *series,
-            x=(0, course.depth),
-            y=(0, course.top),
-            rule=course.rule,
+            x=(0, data.depth),
+            y=(0, data.top),
+            rule=data.rule,
             x_label=lambda t: f"t{t:.0f}",
             y_label=lambda y: f"{y:g}".rjust(_LABEL + _VALUE - 2 if tabular else 0),
-            x_ticks=_ticks(course.depth, width) if tabular else (),
-            empty=course.empty,
+            x_ticks=_ticks(data.depth, width) if tabular else (),
+            empty=data.empty,
         )
 
 
@@ -203,28 +203,28 @@ class Vitals(Horizontal):
         accuracy, diversity, moves = self._panes
         tallies, problems = overview.tallies, overview.counts["all"]
         pooled, rows = metrics.add(tallies), max(len(DIVERSITY), len(ACCURACY) + len(run.aggregators))
-        course, reached = Course(depth=depth, rows=rows, empty="no population is complete yet"), ""
+        data, reached = PaneData(depth=depth, rows=rows, empty="no population is complete yet"), ""
         if tallies:
             first, last, depth = tallies[0], tallies[-1], max(depth, len(tallies) - 1)
             size, empty = (
                 max(1, first.particles / first.count),
                 "" if depth else "this method has no iterations",
             )
-            course = Course(tallies, depth, size, last, f" at t{last.iteration}", empty=empty, rows=rows)
-            reached = f"{last.count:,} of {problems:,}{course.scope}" if last.count < problems else ""
+            data = PaneData(tallies, depth, size, last, f" at t{last.iteration}", empty=empty, rows=rows)
+            reached = f"{last.count:,} of {problems:,}{data.scope}" if last.count < problems else ""
 
         votes = [partial(_vote, total) for total in overview.answers]
-        accuracy.show(replace(course, note=reached, more=votes, empty=course.empty or "nothing to grade by"))
+        accuracy.show(replace(data, note=reached, more=votes, empty=data.empty or "nothing to grade by"))
 
         alpha = run.config.get("alpha") if pooled.weighed and "alpha" in run.traits.settings else None
         alpha = alpha if isinstance(alpha, int | float) else None
         note = "" if alpha is None else f"resamples below {alpha:g}"
         if flat := metrics.flat_rate(pooled):
             note = f"{percent(flat)} all zero" + ("" if alpha is None else f" · α {alpha:g}")
-        diversity.show(replace(course, note=note, rule=alpha))
+        diversity.show(replace(data, note=note, rule=alpha))
 
         accepted = metrics.acceptance_rate(pooled)
         note = "" if accepted is None else f"{percent(accepted)} accepted"
         most = max((share for counts in tallies for share in metrics.acceptance(counts) or ()), default=1)
-        course = replace(course, scope=", whole run", summary=pooled, top=0.6 if most <= 0.6 else 1)
-        moves.show(replace(course, note=note, empty=course.empty or "no proposal has had an acceptance test"))
+        data = replace(data, scope=", whole run", summary=pooled, top=0.6 if most <= 0.6 else 1)
+        moves.show(replace(data, note=note, empty=data.empty or "no proposal has had an acceptance test"))

@@ -6,7 +6,7 @@ from itertools import accumulate, pairwise
 from textual.content import Content
 
 from prism_tui.analysis.diffusion.diagnosis import Diagnosis, Signal
-from prism_tui.analysis.diffusion.pools import Pool
+from prism_tui.analysis.diffusion.pools import FinalPool
 from prism_tui.app.widgets.chart import Chart, Series
 from prism_tui.app.widgets.text import FAILED, MUTED, RIGHT, WRONG, fit, joined, percent, safe
 
@@ -52,7 +52,7 @@ def show_cuts(chart: Chart, signal: Signal) -> None:
     chart.show(*series, x=(0, 1), x_label=percent, y_label=percent)
 
 
-def pool_bars(pools: Sequence[Pool], width: int) -> list[Content]:
+def pool_bars(pools: Sequence[FinalPool], width: int) -> list[Content]:
     """Each method's problems, by what became of them."""
     label = min(width // 3, max(len(pool.name) for pool in pools) + 1)
     lines = [joined(*(safe(f"{sign} {meaning}", style) for sign, style, meaning in _PARTS), by="  ")]

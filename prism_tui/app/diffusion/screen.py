@@ -47,7 +47,7 @@ class DiagnosisScreen(ExperimentScreen):
         yield TextView("Reading…")
 
     def reload(self) -> None:
-        self.in_background(lambda: diagnose(self.reader), self._take, patient=True)
+        self.in_background(lambda: diagnose(self.reader), self._take, throttled=True)
 
     def _take(self, diagnosis: Diagnosis | None) -> None:
         self._diagnosis = diagnosis

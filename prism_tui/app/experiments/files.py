@@ -28,7 +28,7 @@ def experiment_files(places: Iterable[Path]) -> list[Path]:
     return list(found.values())
 
 
-class Summary(NamedTuple):
+class FileSummary(NamedTuple):
     experiment: ExperimentRow
     engine_status: EngineStatusRow
     state: presence.State
@@ -37,20 +37,20 @@ class Summary(NamedTuple):
     accuracies: dict[str, float | None]  # by the name of the run, its repeats pooled
 
 
-def summarise(path: Path) -> Summary | BadInput:
+def summarise(path: Path) -> FileSummary | BadInput:
     try:
         reader = Reader(path)
         with reader.snapshot():
             engine_status, totals = reader.engine_status(), outcomes(reader)
-    except BadInput as trouble:
-        return trouble
+    except BadInput as error:
+        return error
     accuracies = {}
     for name in dict.fromkeys(run.name for run in reader.runs):
         repeats = [totals[run.run] for run in reader.runs if run.name == name and run.run in totals]
         accuracies[name] = metrics.accuracy(*repeats)
     models = list(dict.fromkeys(filter(None, (model_of(run.config) for run in reader.runs))))
     state = presence.state(engine_status)
-    return Summary(reader.experiment, engine_status, state, reader.problem_count, models, accuracies)
+    return FileSummary(reader.experiment, engine_status, state, reader.problem_count, models, accuracies)
 
 
 def newest(folder: Path) -> Reader | None:

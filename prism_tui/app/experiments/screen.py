@@ -13,9 +13,9 @@ from textual.widgets import Static
 
 from prism_tui.app.base import Page, badge
 from prism_tui.app.dashboard.screen import DashboardScreen
-from prism_tui.app.experiments.files import Summary, experiment_files, newest, summarise
+from prism_tui.app.experiments.files import FileSummary, experiment_files, newest, summarise
 from prism_tui.app.watch import AT_WORK, changed_at
-from prism_tui.app.widgets.table import Column, Table
+from prism_tui.app.widgets.table import Column, LazyTable
 from prism_tui.app.widgets.text import ACCENT, MUTED, WRONG, joined, one_line, percent, reporting, safe
 from prism_tui.app.widgets.textview import TextView
 from prism_tui.app.widgets.wrapping import paragraph
@@ -45,7 +45,7 @@ def _age(created: float) -> str:
     return "just now"
 
 
-def _results(summary: Summary) -> Content:
+def _results(summary: FileSummary) -> Content:
     return joined(
         *(
             one_line(name) + safe("" if accuracy is None else f" {percent(accuracy)}", "bold")
@@ -55,7 +55,7 @@ def _results(summary: Summary) -> Content:
 
 
 class ExperimentsScreen(Page):
-    AUTO_FOCUS = "Table"
+    AUTO_FOCUS = "LazyTable"
     HELP = """
     The experiments in ./runs (or $PRISM_RUNS), or in the folders that you named, and the samples that \
 come with prism-tui. Accuracy is that of each run's first aggregator, over its finished problems.
@@ -67,10 +67,10 @@ come with prism-tui. Accuracy is that of each run's first aggregator, over its f
         self._samples = samples_folder()
         self._places = list(places) or [runs_folder(), self._samples]
         self._files: list[Path] = []
-        self._known: dict[Path, tuple[float, Summary | BadInput]] = {}
+        self._known: dict[Path, tuple[float, FileSummary | BadInput]] = {}
         self._due: set[Path] = set()
         empty = "No experiments here yet. Make one with: prism-tui demo"
-        self._table = Table(COLUMNS, self._cells, empty=empty)
+        self._table = LazyTable(COLUMNS, self._cells, empty=empty)
         self._detail = TextView()
         self._detail.can_focus = False
 
@@ -105,7 +105,9 @@ come with prism-tui. Accuracy is that of each run's first aggregator, over its f
         for file in self._nearby():
             if file in self._known:
                 stamp, summary = self._known[file]
-                if stamp != changed_at(file) or (isinstance(summary, Summary) and summary.state in AT_WORK):
+                if stamp != changed_at(file) or (
+                    isinstance(summary, FileSummary) and summary.state in AT_WORK
+                ):
                     self._due.add(file)
         self._read()
 
@@ -114,10 +116,10 @@ come with prism-tui. Accuracy is that of each run's first aggregator, over its f
         return self._files[at : at + NEARBY + self._table.size.height]
 
     def _read(self) -> None:
-        def read(files: list[Path]) -> dict[Path, tuple[float, Summary | BadInput]]:
+        def read(files: list[Path]) -> dict[Path, tuple[float, FileSummary | BadInput]]:
             return {file: (changed_at(file), summarise(file)) for file in files}
 
-        def show(summaries: dict[Path, tuple[float, Summary | BadInput]]) -> None:
+        def show(summaries: dict[Path, tuple[float, FileSummary | BadInput]]) -> None:
             self._known |= summaries
             self._due -= summaries.keys()
             self._table.show_rows(self._files)
@@ -130,7 +132,7 @@ come with prism-tui. Accuracy is that of each run's first aggregator, over its f
         sample = file.parent == self._samples
         name = one_line(file.stem)
         summary = self._known[file][1] if file in self._known else None
-        if not isinstance(summary, Summary):
+        if not isinstance(summary, FileSummary):
             return [name, safe("✗ unreadable", WRONG) if summary else "", "", "", "", ""]
         state = safe("◇ sample", MUTED) if sample else badge(summary.state)
         if summary.state in AT_WORK:
@@ -139,7 +141,7 @@ come with prism-tui. Accuracy is that of each run's first aggregator, over its f
         models = one_line(", ".join(summary.models))
         return [name, state, models, f"{summary.problems:,}", _results(summary), made]
 
-    def on_table_highlighted(self) -> None:
+    def on_lazy_table_highlighted(self) -> None:
         self._read()
         if (file := self._table.row) is None or file not in self._known:
             self._detail.show()
@@ -154,7 +156,7 @@ come with prism-tui. Accuracy is that of each run's first aggregator, over its f
             }
             self._detail.show(*(paragraph(v, safe(f"{k:<9}", MUTED)) for k, v in entries.items() if v))
 
-    def on_table_selected(self, event: Table.Selected) -> None:
+    def on_lazy_table_selected(self, event: LazyTable.Selected) -> None:
         self.app.push_screen(DashboardScreen(Reader(event.row)))
 
 

@@ -5,16 +5,16 @@ from collections import Counter
 from textual.content import Content
 
 from prism_tui.analysis.forks.departure import Departure
-from prism_tui.analysis.population.fates import GridPosition
+from prism_tui.analysis.population.lineage import GridPosition
 from prism_tui.analysis.population.losses import rejected_right
 from prism_tui.analysis.population.shares import Answer
-from prism_tui.analysis.why.case import ProblemView
-from prism_tui.analysis.why.outcome import Outcome
+from prism_tui.analysis.why.outcome import DecidingEvent
+from prism_tui.analysis.why.problem_view import ProblemView
 from prism_tui.app.dialogs import TALL
 from prism_tui.app.problem import drawing
-from prism_tui.app.problem.loading import Loaded
+from prism_tui.app.problem.loading import LoadedProblem
 from prism_tui.app.problem.passages import emphasised
-from prism_tui.app.problem.shown import shown_at
+from prism_tui.app.problem.selection import shown_at
 from prism_tui.app.widgets.lines import Lines
 from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, RIGHT, SERIES, WRONG, joined, one_line, safe
 from prism_tui.app.widgets.wrapping import clipped
@@ -37,11 +37,11 @@ class Banner(Lines):
     _question = _verdict = _fork = Content()
     _height, _replaying = 0, False
 
-    def show_case(
-        self, loaded: Loaded, decided: Outcome, departure: Departure | None, *, replaying: bool
+    def show_outcome(
+        self, loaded: LoadedProblem, decided: DecidingEvent, departure: Departure | None, *, replaying: bool
     ) -> None:
-        case = loaded.case
-        self._question = one_line(readable(case.text(case.problem.text)[:800]), MUTED)
+        view = loaded.view
+        self._question = one_line(readable(view.text(view.problem.text)[:800]), MUTED)
         self._verdict = verdict(decided, None if replaying else loaded.progress)
         departs = f"≠ First departs from its parent at {departure.sentence}" if departure else ""
         self._fork = one_line(departs, SERIES[1])
@@ -58,25 +58,25 @@ class Banner(Lines):
         self.show(*question, *lines, *padding, *filter(None, [self._fork]))
 
 
-class Key(Lines):
-    _signs: tuple[Loaded | None, Content] = None, Content()
+class Legend(Lines):
+    _signs: tuple[LoadedProblem | None, Content] = None, Content()
 
-    def show_for(self, loaded: Loaded, case: ProblemView, t: int, *, lettered: bool) -> None:
-        """The letters are those of population t as of the replay cursor. The signs stay the same."""
+    def show_for(self, loaded: LoadedProblem, view: ProblemView, t: int, *, lettered: bool) -> None:
+        """What the letters of population t stand for, and the signs that this run uses."""
         lines = []
         if lettered:
-            t = min(t, case.lineage.last)
-            cells = (shown_at(case, GridPosition(t, slot)) for slot in range(case.lineage.sizes[t]))
+            t = min(t, view.lineage.last)
+            cells = (shown_at(view, GridPosition(t, slot)) for slot in range(view.lineage.sizes[t]))
             texts = (shown.trace.answer for shown in cells if shown)
             lines.append(answer_key(Counter(loaded.answers[text] for text in texts if text is not None)))
         if not lettered or self.app.size.height >= TALL:
             if loaded is not self._signs[0]:
-                self._signs = loaded, sign_key(loaded.case.history)
+                self._signs = loaded, sign_key(loaded.view.history)
             lines += [self._signs[1]] if self._signs[1] else []
         self.show(*lines)
 
 
-def verdict(outcome: Outcome, progress: ProgressRow | None) -> Content:
+def verdict(outcome: DecidingEvent, progress: ProgressRow | None) -> Content:
     """`progress` is None during a replay, when how the run stands now is not yet known."""
     mark, ink = _MARKS.get(outcome.kind, ("✗", WRONG))
     line = safe(f"{mark} {outcome.headline} ", f"bold {ink}") + emphasised(outcome.text)

@@ -8,7 +8,7 @@ from textual.binding import Binding
 from textual.content import Content
 
 from prism_tui.app.base import ExperimentScreen
-from prism_tui.app.problem.passages import Manner, heading, prose
+from prism_tui.app.problem.passages import TextOptions, heading, prose
 from prism_tui.app.widgets.bars import Choices
 from prism_tui.app.widgets.text import FAILED, MUTED, joined, safe
 from prism_tui.app.widgets.textview import TextView
@@ -39,7 +39,7 @@ class CallScreen(ExperimentScreen):
         super().__init__(reader)
         self._uses = sorted(among, key=lambda use: (use.iteration, use.purpose == "verify", use.call))
         self._index = next((k for k, use in enumerate(self._uses) if use.call == call), 0)
-        self._call, self._manner = reader.call(call), Manner(source=True, find=find)
+        self._call, self._options = reader.call(call), TextOptions(source=True, find=find)
         self._sections = (0, 0)
         self._choices, self._text = Choices(), TextView()
 
@@ -79,23 +79,23 @@ class CallScreen(ExperimentScreen):
         return kind and f"The reply could not be used, because {describe(row.role, kind).cause}."
 
     def _write(self) -> None:
-        call, manner = self._call, self._manner
+        call, options = self._call, self._options
         sampling = call.sampling | {"seed": call.row.seed}
         stated = (f"{name} {value}" for name, value in sampling.items() if value not in (None, {}, [], ""))
         passages = [paragraph(self._facts().plain), paragraph(" · ".join(stated), style=MUTED)]
         prompt = len(passages)
         for message in call.messages:
-            passages += [heading("Prompt", message.role), *prose(message.text, manner)]
+            passages += [heading("Prompt", message.role), *prose(message.text, options)]
         if call.reasoning:
-            passages += [heading("Reasoning"), *prose(call.reasoning, manner, style=MUTED)]
+            passages += [heading("Reasoning"), *prose(call.reasoning, options, style=MUTED)]
         self._sections = prompt, (reply := len(passages))
         passages.append(heading("Reply"))
         if failure := self._failure():
             passages.append(paragraph(failure, style=f"bold {FAILED}"))
-        passages += prose(call.reply, manner) if call.reply else [paragraph("None.", style=MUTED)]
+        passages += prose(call.reply, options) if call.reply else [paragraph("None.", style=MUTED)]
         self._text.show(*passages)
         self._text.go_to(reply if failure else 0, context=0)
-        self._text.find(manner.find, reply)
+        self._text.find(options.find, reply)
         self._choices.show([safe(f"t{use.iteration} {use.purpose}") for use in self._uses], self._index)
         self.retitle()
 

@@ -7,11 +7,11 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.content import Content, Span
 
-from prism_tui.analysis.population.diff import Pair, Stretch, align, changed_words, stretches
+from prism_tui.analysis.population.diff import Hunk, Pair, align, changed_words, hunks
 from prism_tui.app.base import ExperimentScreen
 from prism_tui.app.diffusion.denoising import DenoisingScreen
-from prism_tui.app.problem.passages import Manner, final_check, gutters, next_of, with_note
-from prism_tui.app.problem.shown import Shown
+from prism_tui.app.problem.passages import TextOptions, final_check, gutters, next_of, with_note
+from prism_tui.app.problem.selection import Selection
 from prism_tui.app.widgets.lines import Lines
 from prism_tui.app.widgets.text import MUTED, clean, joined, safe
 from prism_tui.app.widgets.textview import TextView
@@ -40,12 +40,12 @@ class DiffScreen(ExperimentScreen):
         Binding("t", "tokens", "tokens", tooltip="Watch the diffusion model unmask both"),
     ]
 
-    def __init__(self, reader: Reader, old: Shown, new: Shown) -> None:
+    def __init__(self, reader: Reader, old: Selection, new: Selection) -> None:
         super().__init__(reader)
         self._sides, self._pairs = (old, new), align(old.steps, new.steps)
-        self._stretches = list(stretches(old.steps, new.steps, self._pairs))
+        self._hunks = list(hunks(old.steps, new.steps, self._pairs))
         self._states = old.state(reader), new.state(reader)
-        self._manner, self._unified, self._change = Manner(), False, -1
+        self._options, self._unified, self._change = TextOptions(), False, -1
         self._heads, self._text = Lines(), TextView()
 
     def body(self) -> ComposeResult:
@@ -53,7 +53,7 @@ class DiffScreen(ExperimentScreen):
         yield self._text
 
     def crumbs(self) -> Sequence[str | Content]:
-        return self._sides[1].case.problem.name, "diff"
+        return self._sides[1].view.problem.name, "diff"
 
     def status(self) -> str:
         kinds = {
@@ -79,12 +79,12 @@ class DiffScreen(ExperimentScreen):
     def on_mount(self) -> None:
         self._unified = self.app.size.width < _SIDE_BY_SIDE
         self._write()
-        if any(map(self._differs, self._stretches)):
+        if any(map(self._differs, self._hunks)):
             self.action_change(1)
 
     def _head(self, side: int) -> Content:
-        shown, other = self._sides[side], self._sides[1 - side].case
-        run, problem = shown.case.run, shown.case.problem
+        shown, other = self._sides[side], self._sides[1 - side].view
+        run, problem = shown.view.run, shown.view.problem
         problem_name = problem.name if problem != other.problem else ""
         name = joined(problem_name, run_name(run) if run.run != other.run.run else "", shown.name)
         return _SIGNS[side] + name.stylize_before("bold")
@@ -97,7 +97,7 @@ class DiffScreen(ExperimentScreen):
         else:
             rows = (heads, [summary.pad_left(2) for summary in summaries])
             self._heads.show(*(partial(_halves, left, right) for left, right in rows))
-        passages = (Passage(partial(self._lines, stretch)) for stretch in self._stretches)
+        passages = (Passage(partial(self._lines, hunk)) for hunk in self._hunks)
         self._text.show(*passages, Passage(self._finals), keep_place=True)
 
     def _finals(self, width: int) -> LazyLines:
@@ -106,22 +106,22 @@ class DiffScreen(ExperimentScreen):
             return [Content(), *(sign + final for sign, final in zip(_SIGNS, finals, strict=True) if final)]
         return [Content(), _halves(finals[0].pad_left(2), finals[1].pad_left(2), width + 1)]
 
-    def _differs(self, stretch: Stretch) -> bool:
-        old, new, same = stretch.steps
+    def _differs(self, hunk: Hunk) -> bool:
+        old, new, same = hunk.steps
         if old is None or new is None or not same:
-            return not stretch.same
+            return not hunk.same
         labels = self._sides[0].label(old), self._sides[1].label(new)
         return None not in labels and labels[0] != labels[1]
 
-    def _lines(self, stretch: Stretch, width: int) -> LazyLines:
-        (pair, pieces, same), room = stretch, width if self._unified else (width - 1) // 2
-        texts = [self._manner.text(piece.text) if piece else "" for piece in pieces]
+    def _lines(self, hunk: Hunk, width: int) -> LazyLines:
+        (pair, pieces, same), room = hunk, width if self._unified else (width - 1) // 2
+        texts = [self._options.text(piece.text) if piece else "" for piece in pieces]
         changes = changed_words(*texts) if all(texts) and not same else ([], [])
 
         def side(which: int) -> LazyLines:
             if (piece := pieces[which]) is None or (step := pair[which]) is None:
                 return ()
-            sign = safe("≠ " if self._differs(stretch) else "  ", "bold") if same else _SIGNS[which]
+            sign = safe("≠ " if self._differs(hunk) else "  ", "bold") if same else _SIGNS[which]
             first, rest = gutters(self._sides[which], step)
             first = sign + (first if piece.first else rest)
             rest = sign + rest if self._unified else rest.pad_left(2)
@@ -129,15 +129,17 @@ class DiffScreen(ExperimentScreen):
             body = Wrapped(
                 safe(Content(clean(texts[which]), marks), MUTED if same else ""), room, first, rest
             )
-            return with_note(self._sides[which], step, body, self._manner, room, rest) if piece.last else body
+            return (
+                with_note(self._sides[which], step, body, self._options, room, rest) if piece.last else body
+            )
 
         if not self._unified:
             return Beside(side(0), side(1), room)
         labelled = not pair.same and pieces[0] and (pieces[0].first or pieces[0].last)
-        return Stacked(side(0), side(1)) if self._differs(stretch) or labelled or not pieces[1] else side(1)
+        return Stacked(side(0), side(1)) if self._differs(hunk) or labelled or not pieces[1] else side(1)
 
     def action_change(self, direction: int) -> None:
-        if changes := [k for k, each in enumerate(self._stretches) if self._differs(each)]:
+        if changes := [k for k, each in enumerate(self._hunks) if self._differs(each)]:
             self._change = next_of(changes, self._change, direction)
             self._text.go_to(self._change)
 
@@ -146,13 +148,13 @@ class DiffScreen(ExperimentScreen):
         self._write()
 
     def action_source(self) -> None:
-        self._manner = Manner(source=not self._manner.source)
+        self._options = TextOptions(source=not self._options.source)
         self._write()
 
     def action_swap(self) -> None:
         self._sides, self._states = self._sides[::-1], self._states[::-1]
         self._pairs = [Pair(new, old, same) for old, new, same in self._pairs]
-        self._stretches = list(stretches(self._sides[0].steps, self._sides[1].steps, self._pairs))
+        self._hunks = list(hunks(self._sides[0].steps, self._sides[1].steps, self._pairs))
         self._write()
         self.retitle()
 

@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 
 from rich.cells import cell_len, set_cell_size
 
-from prism_tui.analysis.population.fates import Cell, GridPosition, Held
-from prism_tui.analysis.why.case import ProblemView
+from prism_tui.analysis.population.lineage import Cell, GridPosition, ScoredTrace
+from prism_tui.analysis.why.problem_view import ProblemView
 from prism_tui.app.problem.geometry import VOTE_WIDTH, Branch, Geometry, branches
 from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, RIGHT, WRONG, clean, level
 from prism_tui.text import words
 from prism_tui_storage.records import NO_SLOT, TraceRow
 
-Run = tuple[str, str]  # a text and its style
-Flags = dict[GridPosition, Run]  # the signs before some cells
+StyledText = tuple[str, str]  # a text and its style
+Flags = dict[GridPosition, StyledText]  # the signs before some cells
 
 LINE, LIT = f"dim {MUTED}", f"bold {ACCENT}"
 CURSOR, KIN = "bold reverse", "bold on $primary 16%"
@@ -48,26 +48,26 @@ def _answer_style(trace: TraceRow) -> str:
 
 @dataclass
 class Drawing:
-    case: ProblemView
+    view: ProblemView
     geometry: Geometry
     cursor: GridPosition
     flags: Flags
     _branches: dict[int, list[Branch]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self.lineage = lineage = self.case.lineage
+        self.lineage = lineage = self.view.lineage
         t, slot = self.cursor
         on_particle = t <= lineage.last and slot != NO_SLOT
         self.family = lineage.family(t, slot) if on_particle else {}
-        move = self.case.history.moves.get(t, {}).get(slot)
+        move = self.view.history.moves.get(t, {}).get(slot)
         seen = {GridPosition(t - 1, source): SEEN for source in (move.sources if move else ())}
         self.flags = seen | self.flags
 
     def _lit(self, t: int, slot: int) -> bool:
         return slot in self.family.get(t, ())
 
-    def header(self, columns: range) -> Iterator[Run]:
-        shape, history = self.geometry, self.case.history
+    def header(self, columns: range) -> Iterator[StyledText]:
+        shape, history = self.geometry, self.view.history
         yield " " * shape.margin, ""
         for t in columns:
             style = CURSOR if self.cursor == (t, NO_SLOT) else f"bold {MUTED}"
@@ -86,7 +86,7 @@ class Drawing:
                 yield title[: shape.cell_width - 1], style
                 yield " " * (shape.cell_width - 1 - len(title)), ""
 
-    def row(self, slot: int, columns: range) -> Iterator[Run]:
+    def row(self, slot: int, columns: range) -> Iterator[StyledText]:
         here = self.cursor.slot == slot and self.cursor.iteration <= self.lineage.last
         yield f"{'▸' if here else ' '}{slot:>{self.geometry.digits}} ", LIT if here else MUTED
         for t in columns:
@@ -103,9 +103,9 @@ class Drawing:
         if len(self.geometry.lanes) == 1 and not self.geometry.zoomed_out:
             yield from self._details(slot)
 
-    def _details(self, slot: int) -> Iterator[Run]:
+    def _details(self, slot: int) -> Iterator[StyledText]:
         """With one population there is room for each answer in full, and for how its steps were judged."""
-        history = self.case.history
+        history = self.view.history
         if (member := history.particles.get(0, {}).get(slot)) is None:
             return
         trace, check = history.traces[member.trace], history.verification(member)
@@ -118,25 +118,25 @@ class Drawing:
         elif check:
             yield from (_STEPS[label] for label in check.labels[:_MOST_STEPS])
 
-    def _picks(self, slot: int) -> Iterator[Run]:
-        if (pick := self.case.pick) and pick.slot == slot:
+    def _picks(self, slot: int) -> Iterator[StyledText]:
+        if (pick := self.view.pick) and pick.slot == slot:
             style = {True: RIGHT, False: WRONG, None: ACCENT}[pick.correct]
             yield "◀ won".ljust(VOTE_WIDTH), f"bold {style}"
         else:
             yield " " * VOTE_WIDTH, ""
 
-    def _shown(self, cell: Cell) -> Held | None:
+    def _shown(self, cell: Cell) -> ScoredTrace | None:
         """While a slot waits, it shows its proposal, or else the parent."""
         parent = None if cell.particle else self.lineage.parent(cell)
         return cell.held or cell.proposal or (parent.held if parent else None)
 
-    def _cell(self, cell: Cell, *, chosen: bool) -> list[Run]:
-        shape, history = self.geometry, self.case.history
+    def _cell(self, cell: Cell, *, chosen: bool) -> list[StyledText]:
+        shape, history = self.geometry, self.view.history
         if (held := self._shown(cell)) is None:
             awaited = cell.slot < self.lineage.sizes[cell.iteration]
             return [(f" {'…' if awaited else ''}".ljust(shape.cell_width), MUTED)]
         trace = history.traces[held.trace]
-        check = self.case.check(held.verification)
+        check = self.view.check(held.verification)
         failed = check is not None and check.verdict == "failed"
         ink = _answer_style(trace)
         if shape.zoomed_out:
@@ -157,7 +157,7 @@ class Drawing:
             return [(text, ink if ink == RIGHT else "") for text, _ in runs]
         return runs if cell.particle else [(text, f"italic {MUTED}") for text, _ in runs]
 
-    def _gutter(self, cell: Cell) -> Iterator[Run]:
+    def _gutter(self, cell: Cell) -> Iterator[StyledText]:
         shape, t, slot = self.geometry, cell.iteration, cell.slot
         before = self.lineage.cell(t - 1, slot)
         kept, arrives = cell.parent == slot, cell.parent is not None
@@ -175,7 +175,7 @@ class Drawing:
         straight = _line(_LEFT | _RIGHT if arrives else 0, lit)
         yield from [straight] if shape.roomy else []
         rejected = cell.proposal if cell.outcome == "rejected" else None
-        missed = rejected and self.case.history.traces[rejected.trace].correct
+        missed = rejected and self.view.history.traces[rejected.trace].correct
         yield MISSED if missed else MOVES.get(cell.outcome or "", straight)
 
     def _drawn(self, t: int) -> list[Branch]:
@@ -188,7 +188,7 @@ class Drawing:
             self._branches[t] = found
         return self._branches[t]
 
-    def _lanes(self, cell: Cell, *, lit: bool, leaves_lit: bool) -> Iterator[Run]:
+    def _lanes(self, cell: Cell, *, lit: bool, leaves_lit: bool) -> Iterator[StyledText]:
         t, slot, kept = cell.iteration, cell.slot, cell.parent == cell.slot
         passing = [branch for branch in self._drawn(t) if branch.low <= slot <= branch.high]
         out = next((branch.lane for branch in passing if branch.parent == slot), -1)
@@ -212,5 +212,5 @@ class Drawing:
             yield _line(arms, heavy)
 
 
-def _line(arms: int, lit: bool) -> Run:
+def _line(arms: int, lit: bool) -> StyledText:
     return (_HEAVY[arms], LIT) if lit else (_LIGHT[arms], LINE)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from rich.cells import cell_len
 
-from prism_tui.analysis.population.fates import Lineage
+from prism_tui.analysis.population.lineage import Lineage
 from prism_tui.analysis.population.shares import Answer
 from prism_tui.app.widgets.text import clean
 from prism_tui.text.latex import readable_answer
@@ -27,7 +27,7 @@ class Branch(NamedTuple):
 
 
 def branches(lineage: Lineage, t: int) -> list[Branch]:
-    """Into population t. Two that share a lane do not overlap."""
+    """The branches into population t, each in a lane where it overlaps no other."""
     copies: dict[int, list[int]] = {}
     for slot, parent in lineage.parents(t).items():
         if parent != slot:
@@ -72,7 +72,7 @@ class Geometry:
 
 
 def geometry(lineage: Lineage, answers: dict[str, Answer], width: int) -> Geometry:
-    """The most explicit that fits the width. If none does, a compact one, to be scrolled."""
+    """The most detailed layout that fits the width. If none does, a compact one, to be scrolled."""
     needed = [max((b.lane + 1 for b in branches(lineage, t)), default=0) for t in range(lineage.last + 1)]
     digits = len(str(max(max(lineage.sizes) - 1, 0)))
     scored = any(p.verification is not None for t in lineage.history.particles.values() for p in t.values())

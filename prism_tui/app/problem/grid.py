@@ -12,12 +12,12 @@ from textual.geometry import Size
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from prism_tui.analysis.population.fates import GridPosition
-from prism_tui.analysis.why.case import ProblemView
-from prism_tui.app.problem.drawing import Drawing, Flags, Run
+from prism_tui.analysis.population.lineage import GridPosition
+from prism_tui.analysis.why.problem_view import ProblemView
+from prism_tui.app.problem.drawing import Drawing, Flags, StyledText
 from prism_tui.app.problem.geometry import Geometry, geometry
-from prism_tui.app.problem.loading import Loaded
-from prism_tui.app.problem.shown import shown_at
+from prism_tui.app.problem.loading import LoadedProblem
+from prism_tui.app.problem.selection import shown_at
 from prism_tui_storage.records import NO_SLOT
 
 _key = partial(Binding, show=False)  # the key bar is left to the screen's keys
@@ -53,8 +53,8 @@ class Grid(ScrollView, can_focus=True):
         super().__init__(classes="pane")
         self.cursor = GridPosition(0, 0)
         self.shape: Geometry | None = None
-        self._loaded: Loaded | None = None
-        self._case: ProblemView | None = None
+        self._loaded: LoadedProblem | None = None
+        self._view: ProblemView | None = None
         self._flags: Flags = {}
         self._drawing: Drawing | None = None
         self._width = 0  # that `shape` was made for
@@ -64,28 +64,28 @@ class Grid(ScrollView, can_focus=True):
         self._inks: dict[str, Style] = {}
 
     def show(
-        self, loaded: Loaded, case: ProblemView, flags: Flags, cursor: GridPosition | None = None
+        self, loaded: LoadedProblem, view: ProblemView, flags: Flags, cursor: GridPosition | None = None
     ) -> None:
         """Columns are laid out for the present, so that they stand still during a replay."""
-        changed, self._loaded, self._case, self._flags = loaded is not self._loaded, loaded, case, flags
+        changed, self._loaded, self._view, self._flags = loaded is not self._loaded, loaded, view, flags
         if changed:
-            self.virtual_size = Size(0, max(loaded.case.lineage.sizes) + 1)
+            self.virtual_size = Size(0, max(loaded.view.lineage.sizes) + 1)
             self._lay_out()
         self.move_to(cursor or self.cursor)
 
     def _lay_out(self) -> None:
         if loaded := self._loaded:
             self._width = self.size.width
-            shape = geometry(loaded.case.lineage, loaded.answers, self._width - 1)
+            shape = geometry(loaded.view.lineage, loaded.answers, self._width - 1)
             self.shape = replace(shape, zoomed_out=self._zoomed_out)
 
-    def move_to(self, spot: GridPosition) -> None:
-        if not (case := self._case) or not (shape := self.shape):
+    def move_to(self, position: GridPosition) -> None:
+        if not (view := self._view) or not (shape := self.shape):
             return
-        t = max(0, min(spot.iteration, case.lineage.last + bool(case.history.answers)))
-        size = case.lineage.sizes[min(t, case.lineage.last)]
-        self.cursor = GridPosition(t, max(NO_SLOT, min(spot.slot, size - 1)))
-        self._drawing = Drawing(case, shape, self.cursor, self._flags)
+        t = max(0, min(position.iteration, view.lineage.last + bool(view.history.answers)))
+        size = view.lineage.sizes[min(t, view.lineage.last)]
+        self.cursor = GridPosition(t, max(NO_SLOT, min(position.slot, size - 1)))
+        self._drawing = Drawing(view, shape, self.cursor, self._flags)
         self._follow(shape)
         self.border_subtitle = self._extent()
         self.refresh()
@@ -99,8 +99,8 @@ class Grid(ScrollView, can_focus=True):
         self._first = min(t, max(earliest, min(self._first, latest, max(0, t - 1))))
         stop = bisect_right(edges, edges[self._first] + room) - 1
         self._columns = range(self._first, max(stop, t + 1))
-        if self._case and t > self._case.lineage.last and (winner := shown_at(self._case, self.cursor)):
-            slot = winner.spot.slot
+        if self._view and t > self._view.lineage.last and (winner := shown_at(self._view, self.cursor)):
+            slot = winner.position.slot
         if (rows := self.size.height - 1) > 0 and slot != NO_SLOT:
             top = self.scroll_offset.y
             if not top - 1 <= slot <= top + rows:
@@ -115,7 +115,7 @@ class Grid(ScrollView, can_focus=True):
         return f"t{min(self._first, last)}–t{min(self._columns[-1], last)} of t{last}"
 
     def action_move(self, right: int, down: int) -> None:
-        if not (down and self._case and self.cursor.iteration > self._case.lineage.last):
+        if not (down and self._view and self.cursor.iteration > self._view.lineage.last):
             self.move_to(GridPosition(self.cursor.iteration + right, self.cursor.slot + down))
 
     def action_page(self, by: int) -> None:
@@ -126,9 +126,9 @@ class Grid(ScrollView, can_focus=True):
             self.move_to(GridPosition(t, self.cursor.slot if self.cursor.slot in slots else min(slots)))
 
     def action_next_right(self) -> None:
-        if case := self._case:
-            members = (p for t in range(case.lineage.last + 1) for p in case.history.population(t))
-            if right := [GridPosition(p.iteration, p.slot) for p in members if case.history.correct(p)]:
+        if view := self._view:
+            members = (p for t in range(view.lineage.last + 1) for p in view.history.population(t))
+            if right := [GridPosition(p.iteration, p.slot) for p in members if view.history.correct(p)]:
                 self.move_to(right[bisect_right(right, self.cursor) % len(right)])
             else:
                 self.notify("No particle here is known to be right")
@@ -149,11 +149,11 @@ class Grid(ScrollView, can_focus=True):
             return
         edges = shape.edges
         t = bisect_right(edges, max(0, at.x - shape.margin) + edges[self._first]) - 1
-        spot = GridPosition(t, self.scroll_offset.y + at.y - 1 if at.y else NO_SLOT)
-        if spot == self.cursor:
+        position = GridPosition(t, self.scroll_offset.y + at.y - 1 if at.y else NO_SLOT)
+        if position == self.cursor:
             self.post_message(self.Opened())
         else:
-            self.move_to(spot)
+            self.move_to(position)
 
     def notify_style_update(self) -> None:
         super().notify_style_update()
@@ -167,7 +167,7 @@ class Grid(ScrollView, can_focus=True):
         return self._inks[style]
 
     def render_line(self, y: int) -> Strip:
-        runs: list[Run] = []
+        runs: list[StyledText] = []
         if drawing := self._drawing:
             if y == 0:
                 runs += drawing.header(self._columns)

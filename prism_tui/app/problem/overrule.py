@@ -12,10 +12,10 @@ from textual.binding import Binding
 from textual.widgets import Input
 
 from prism_tui.analysis.forks.whatif import Choice
-from prism_tui.analysis.population.fates import GridPosition
-from prism_tui.analysis.why.case import ProblemView
+from prism_tui.analysis.population.lineage import GridPosition
+from prism_tui.analysis.why.problem_view import ProblemView
 from prism_tui.app.base import ExperimentScreen
-from prism_tui.app.widgets.table import Column, Table
+from prism_tui.app.widgets.table import Column, LazyTable
 from prism_tui.app.widgets.text import FAILED, MUTED, pane, reporting, safe
 from prism_tui.app.widgets.textview import TextView
 from prism_tui.detach import detach
@@ -45,7 +45,7 @@ def models_called(reader: Reader, address: str) -> str:
     return f"Models: {', '.join(models)}\nNew calls go to " + ";\nand to ".join(lines) + "."
 
 
-class _Options(Table[Choice]):
+class _Options(LazyTable[Choice]):
     BINDINGS = [Binding("enter", "select", "start", tooltip="It asks first")]
 
 
@@ -62,11 +62,13 @@ class OverruleScreen(ExperimentScreen):
     ]
 
     def __init__(
-        self, reader: Reader, case: ProblemView, spot: GridPosition, choices: Sequence[Choice]
+        self, reader: Reader, view: ProblemView, position: GridPosition, choices: Sequence[Choice]
     ) -> None:
-        slot = "" if spot.slot == NO_SLOT else f" slot {spot.slot}"
-        super().__init__(reader, case.problem.name, f"overrule at t{spot.iteration}{slot}", run=case.run.run)
-        self._case, self._spot, self._choices, self._out = case, spot, choices, fork_path(reader.path)
+        slot = "" if position.slot == NO_SLOT else f" slot {position.slot}"
+        super().__init__(
+            reader, view.problem.name, f"overrule at t{position.iteration}{slot}", run=view.run.run
+        )
+        self._view, self._position, self._choices, self._out = view, position, choices, fork_path(reader.path)
         self._table = _Options([Column("What if…", 20, grow=1)], lambda choice: [choice.text])
         self._address = Input(placeholder="the stored one", compact=True)
         self._command = TextView()
@@ -90,7 +92,7 @@ class OverruleScreen(ExperimentScreen):
     def copyable(self) -> str:
         return shlex.join(["prism-tui", *self._arguments()])
 
-    @on(Table.Highlighted)
+    @on(LazyTable.Highlighted)
     @on(Input.Changed)
     def _show_command(self) -> None:
         if not self._started:
@@ -102,7 +104,7 @@ class OverruleScreen(ExperimentScreen):
     def action_address(self) -> None:
         self._address.focus()
 
-    def on_table_selected(self) -> None:
+    def on_lazy_table_selected(self) -> None:
         if not self._started:
             detail = models_called(self.reader, self._address.value.strip())
             self.confirm(f"Start {self._out}?", detail, self._start)
@@ -127,7 +129,7 @@ class OverruleScreen(ExperimentScreen):
             if fork and (ended or fork.rows(CallTotal)):
                 self._started = None
                 self.app.pop_screen()
-                self.app.open_problem(fork, self.run, self._case.problem.problem, *self._spot)
+                self.app.open_problem(fork, self.run, self._view.problem.problem, *self._position)
             elif ended:
                 self._started = None
                 self._command.show(safe("The fork did not start.", f"bold {FAILED}"), said)

@@ -4,17 +4,17 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal
 
 from prism_tui.analysis.forks.departure import Departure
-from prism_tui.analysis.population.fates import GridPosition
-from prism_tui.analysis.why.case import ProblemView, Reason, Why
+from prism_tui.analysis.population.lineage import GridPosition
 from prism_tui.analysis.why.iteration import explain_iteration
 from prism_tui.analysis.why.outcome import outcome
 from prism_tui.analysis.why.particle import explain_particle
+from prism_tui.analysis.why.problem_view import ProblemView, Reason, Why
 from prism_tui.analysis.why.vote import explain_vote
 from prism_tui.app.problem.geometry import Geometry
-from prism_tui.app.problem.loading import Loaded
-from prism_tui.app.problem.passages import Manner, emphasised, prose, step_passages
+from prism_tui.app.problem.loading import LoadedProblem
+from prism_tui.app.problem.passages import TextOptions, emphasised, prose, step_passages
 from prism_tui.app.problem.plots import Plots
-from prism_tui.app.problem.shown import shown_at
+from prism_tui.app.problem.selection import shown_at
 from prism_tui.app.widgets.text import MUTED, joined, one_line, pane, safe
 from prism_tui.app.widgets.textview import TextView
 from prism_tui.app.widgets.wrapping import paragraph
@@ -24,14 +24,14 @@ _PANE_WIDTH = 44  # the least for one pane beside another
 
 
 class Panes(Horizontal):
-    """As many side by side as there is room for. The last place takes turns among the rest."""
+    """As many side by side as fit. The last one shown can be switched to those that do not."""
 
     def __init__(self) -> None:
         super().__init__()
         self._all = [pane(TextView(id=name.lower()), name) for name in ("Why", "Trace", "Plots")]
         self._why, self._trace, self._plot = self._all
         self._places, self.current, self.text = 1, 0, ""
-        self._case: ProblemView | None = None
+        self._view: ProblemView | None = None
         self._plots: Plots | None = None
         self._showing: object = None
         self._traced: object = ()
@@ -56,16 +56,16 @@ class Panes(Horizontal):
         for k, view in enumerate(self._all):
             view.display = k < self._places - 1 or k == self.current
 
-    def take(self, loaded: Loaded, case: ProblemView) -> None:
-        if case is not self._case:
-            self._case, self._plots = case, Plots(loaded, case)
+    def take(self, loaded: LoadedProblem, view: ProblemView) -> None:
+        if view is not self._view:
+            self._view, self._plots = view, Plots(loaded, view)
 
     def show(self, cursor: GridPosition, shape: Geometry, departure: Departure | None) -> None:
-        if not (case := self._case) or not self._plots:
+        if not (view := self._view) or not self._plots:
             return
         if (showing := (self._plots, cursor, shape.lettered, departure)) == self._showing:
             return
-        self._showing, why = showing, _why(case, cursor)
+        self._showing, why = showing, _why(view, cursor)
         if departure:
             departs = f"It first departs from its parent at {departure.sentence}."
             why.reasons.insert(0, Reason("Fork", departs))
@@ -74,29 +74,29 @@ class Panes(Horizontal):
             self.text, self._why.border_title = text, one_line(f"Why · {why.title}")
             self._why.show(*(paragraph(emphasised(text), safe(f"{k:<7}", MUTED)) for k, text in why.reasons))
         self._plot.show(*self._plots.parts(cursor, shape), keep_place=True)
-        self._show_trace(case, cursor)
+        self._show_trace(view, cursor)
 
-    def _show_trace(self, case: ProblemView, cursor: GridPosition) -> None:
-        shown = shown_at(case, cursor)
+    def _show_trace(self, view: ProblemView, cursor: GridPosition) -> None:
+        shown = shown_at(view, cursor)
         self._trace.border_title = joined(shown.name, shown.summary) if shown else "Problem"
-        if (key := (case.problem.problem, shown.held if shown else None)) == self._traced:
+        if (key := (view.problem.problem, shown.held if shown else None)) == self._traced:
             return
         self._traced = key
         if shown is None:
-            self._trace.show(*prose(case.text(case.problem.text), Manner()))
+            self._trace.show(*prose(view.text(view.problem.text), TextOptions()))
             return
-        passages = list(step_passages(shown, Manner()))
+        passages = list(step_passages(shown, TextOptions()))
         self._trace.show(*passages)
         if wrong := next((k for k, passage in enumerate(passages) if passage.label == -1), 0):
             self._trace.go_to(wrong)
 
 
-def _why(case: ProblemView, cursor: GridPosition) -> Why:
-    if cursor.iteration > case.lineage.last:
-        why, decided = explain_vote(case), outcome(case)
+def _why(view: ProblemView, cursor: GridPosition) -> Why:
+    if cursor.iteration > view.lineage.last:
+        why, decided = explain_vote(view), outcome(view)
         if decided.kind not in ("right", "ungraded", "open"):  # the banner may have had to cut it short
             why.reasons.append(Reason("Cause", f"{decided.headline} {decided.text}"))
         return why
     if cursor.slot == NO_SLOT:
-        return explain_iteration(case, cursor.iteration)
-    return explain_particle(case, *cursor)
+        return explain_iteration(view, cursor.iteration)
+    return explain_particle(view, *cursor)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from textual.content import Content, Span
 
 from prism_tui.analysis.why.score import FINAL_LABELS
-from prism_tui.app.problem.shown import Shown
+from prism_tui.app.problem.selection import Selection
 from prism_tui.app.widgets.text import ACCENT, FAILED, FOUND, MUTED, RIGHT, WRONG, clean, safe
 from prism_tui.app.widgets.wrapping import LazyLines, Passage, Stacked, Wrapped, paragraph
 from prism_tui.text.latex import readable
@@ -16,12 +16,12 @@ from prism_tui.text.words import LABELS
 from prism_tui_engine.core.steps import TAG
 from prism_tui_engine.diffusion.states import MASK
 
-INKS = {1: RIGHT, 0: FAILED, -1: f"bold {WRONG}", None: MUTED}
+LABEL_STYLES = {1: RIGHT, 0: FAILED, -1: f"bold {WRONG}", None: MUTED}
 _MASKS = re.compile(f"{MASK}+")
 _PARAGRAPH = re.compile(r"(?<=\n)\n")
 
 
-class Manner(NamedTuple):
+class TextOptions(NamedTuple):
     source: bool = False  # LaTeX as it was written
     find: str = ""
 
@@ -36,54 +36,56 @@ class Manner(NamedTuple):
         return Wrapped(safe(Content(text, marks), style), width, *gutters)
 
 
-def prose(text: str, manner: Manner, gutter: str | Content = "", style: str = "") -> list[Passage]:
+def prose(text: str, options: TextOptions, gutter: str | Content = "", style: str = "") -> list[Passage]:
     """A part for each paragraph, so that a long text is converted only where it is read."""
-    pieces = [text] if manner.find and "\n\n" in manner.find else _PARAGRAPH.split(text)
+    pieces = [text] if options.find and "\n\n" in options.find else _PARAGRAPH.split(text)
 
     def lines(piece: str, width: int) -> LazyLines:
-        return manner.wrapped(piece, width, gutter, gutter, style=style)
+        return options.wrapped(piece, width, gutter, gutter, style=style)
 
     return [Passage(partial(lines, piece), piece) for piece in pieces]
 
 
-def gutters(shown: Shown, step: int | None) -> tuple[Content, Content]:
+def gutters(shown: Selection, step: int | None) -> tuple[Content, Content]:
     """Beside a step's first line, and beside the rest."""
     label = None if step is None else shown.label(step)
     digits, labelled = len(str(len(shown.steps))), bool(shown.check and shown.check.labels)
-    bar = safe("┃ " if label == -1 else "│ ", INKS[label if label != 1 else None])
+    bar = safe("┃ " if label == -1 else "│ ", LABEL_STYLES[label if label != 1 else None])
     head = safe(f"{'' if step is None else step + 1:>{digits}} ", MUTED)
-    head += safe(f"{'' if label is None else LABELS[label]:>2} " if labelled else "", INKS[label])
+    head += safe(f"{'' if label is None else LABELS[label]:>2} " if labelled else "", LABEL_STYLES[label])
     return head + bar, safe(" " * head.cell_length) + bar
 
 
 def with_note(
-    shown: Shown, step: int, body: LazyLines, manner: Manner, width: int, indent: Content
+    shown: Selection, step: int, body: LazyLines, options: TextOptions, width: int, indent: Content
 ) -> LazyLines:
     if not (note := shown.note(step)):
         return body
-    ink = INKS[label].removeprefix("bold ") if (label := shown.label(step)) != 1 else MUTED
-    return Stacked(body, manner.wrapped(note, width, indent + safe("↳ ", ink), indent, style=f"italic {ink}"))
+    ink = LABEL_STYLES[label].removeprefix("bold ") if (label := shown.label(step)) != 1 else MUTED
+    return Stacked(
+        body, options.wrapped(note, width, indent + safe("↳ ", ink), indent, style=f"italic {ink}")
+    )
 
 
-def final_check(shown: Shown) -> Content:
+def final_check(shown: Selection) -> Content:
     if not (check := shown.check) or not check.labels:
         return Content()
     label = FINAL_LABELS.get(check.verdict)
-    return safe("no final check" if label is None else f"final check {LABELS[label]}", INKS[label])
+    return safe("no final check" if label is None else f"final check {LABELS[label]}", LABEL_STYLES[label])
 
 
-def step_passages(shown: Shown, manner: Manner) -> Iterator[Passage]:
+def step_passages(shown: Selection, options: TextOptions) -> Iterator[Passage]:
     """Text outside the step tags is shown too, with no number."""
 
     def step_lines(step: int, width: int) -> LazyLines:
         first, rest = gutters(shown, step)
         return with_note(
-            shown, step, manner.wrapped(shown.steps[step], width, first, rest), manner, width, rest
+            shown, step, options.wrapped(shown.steps[step], width, first, rest), options, width, rest
         )
 
     def between(start: int, end: int | None) -> Sequence[Passage]:
         text = TAG.sub("", shown.text[start:end]).strip()
-        return prose(text, manner, gutters(shown, None)[1], MUTED) if text else ()
+        return prose(text, options, gutters(shown, None)[1], MUTED) if text else ()
 
     at = 0
     for step, (start, length) in enumerate(shown.trace.steps):
@@ -105,12 +107,12 @@ _STYLES = {
     "right": f"bold {RIGHT}",
     "wrong": WRONG,
     "end": f"bold {WRONG}",
-    "trouble": f"bold {FAILED}",
+    "warning": f"bold {FAILED}",
     "decision": "bold",
 }
 _KEY_WORDS = re.compile(
     r"""(?P<quote>“[^”]*”) | (?P<place>slot\ \d+\ \() | (?P<right>[^ ]{1,42}✓) | (?P<wrong>[^ ]{1,42}✗|−1\b)
-    | (?P<end>\b(?:dropped|rejected|pruned)\b) | (?P<trouble>could\ not\ be\ read|overruled|clamped)
+    | (?P<end>\b(?:dropped|rejected|pruned)\b) | (?P<warning>could\ not\ be\ read|overruled|clamped)
     | (?P<decision>accepted(?:\ uphill|\ downhill|\ on\ a\ tie)?|resampled)""",
     re.VERBOSE,
 )

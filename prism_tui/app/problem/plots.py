@@ -7,12 +7,12 @@ from statistics import fmean
 
 from textual.content import Content
 
-from prism_tui.analysis.population.fates import GridPosition
+from prism_tui.analysis.population.lineage import GridPosition
 from prism_tui.analysis.population.shares import Answer
-from prism_tui.analysis.why.case import ProblemView
+from prism_tui.analysis.why.problem_view import ProblemView
 from prism_tui.app.problem.drawing import MOVES
 from prism_tui.app.problem.geometry import Geometry
-from prism_tui.app.problem.loading import Loaded
+from prism_tui.app.problem.loading import LoadedProblem
 from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, RIGHT, UNKNOWN, fit, joined, level, safe
 from prism_tui.app.widgets.wrapping import Passage
 from prism_tui.text import words
@@ -24,12 +24,12 @@ _WEIGHT_ROWS = 3
 
 
 class Plots:
-    def __init__(self, loaded: Loaded, case: ProblemView) -> None:
-        """`case` is as of the replay cursor."""
-        self._case, self._iterations = case, len(loaded.held)
+    def __init__(self, loaded: LoadedProblem, view: ProblemView) -> None:
+        """`view` is as of the replay cursor."""
+        self._view, self._iterations = view, len(loaded.held)
         # A population with gaps would look like a fall in every share.
-        self._held = loaded.held[: max(case.history.tallies, default=0) + 1]
-        self._sizes = case.lineage.sizes[: len(self._held)]
+        self._held = loaded.held[: max(view.history.tallies, default=0) + 1]
+        self._sizes = view.lineage.sizes[: len(self._held)]
         self._totals: Counter[Answer] = Counter()
         for held in self._held:
             self._totals.update(held)
@@ -43,7 +43,7 @@ class Plots:
         ]
 
     def _line(self, label: Content, shares: Sequence[float | None], value: str, width: int) -> Content:
-        """A sparkline as wide as there is room. Nothing at all is a dot, unlike a little."""
+        """A sparkline as wide as there is room. A share of exactly 0 is a dot."""
         room = max(1, width - _LABEL - _VALUE - 1)
         cells = min(room, self._iterations * min(6, room // self._iterations or 1))
         ink = str(label.spans[0].style) if label.spans else ACCENT
@@ -73,8 +73,8 @@ class Plots:
         return lines
 
     def _weights(self, t: int, slot: int, width: int) -> list[Content]:
-        """Where no iteration has weighed this population, its scores."""
-        history = self._case.history
+        """A bar for each particle's weight, or for its score if the population has no weights."""
+        history = self._view.history
         members = history.population(t)
         weighed = any(member.weight is not None for member in members)
         values = {p.slot: (p.weight if weighed else history.score(p)) or 0.0 for p in members}
@@ -104,12 +104,12 @@ class Plots:
 
     def _next_ess(self, tally: TallyRow) -> float | None:
         """That of this population's weights, which the next iteration worked out."""
-        resample = self._case.history.resamples.get(tally.iteration + 1)
+        resample = self._view.history.resamples.get(tally.iteration + 1)
         return resample.ess if resample else None
 
     def _health(self, t: int, width: int) -> list[Content]:
         """ESS alone misleads: a population whose verifications all failed has a perfect one."""
-        tallies = [self._case.history.tallies.get(k) for k in range(len(self._held))]
+        tallies = [self._view.history.tallies.get(k) for k in range(len(self._held))]
         measures: list[tuple[Content, Callable[[TallyRow], float | None]]] = [
             (safe("next ESS"), self._next_ess),
             (safe("failed", FAILED), lambda tally: tally.failed if tally.scored else None),
@@ -123,7 +123,7 @@ class Plots:
                 shares = [count and count / size for count, size in zip(counts, self._sizes, strict=True)]
                 now = counts[t]
                 lines.append(self._line(label, shares, UNKNOWN if now is None else words.number(now), width))
-        if (tally := tallies[t]) and t in self._case.history.moves:
+        if (tally := tallies[t]) and t in self._view.history.moves:
             moves = [
                 safe(f"{sign}{n}", ink)
                 for name, (sign, ink) in MOVES.items()

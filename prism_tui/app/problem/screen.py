@@ -10,18 +10,18 @@ from textual.containers import Vertical
 from textual.content import Content
 
 from prism_tui.analysis.forks.departure import Departure, departure, parent_of
-from prism_tui.analysis.population.fates import GridPosition
-from prism_tui.analysis.why.case import ProblemView
+from prism_tui.analysis.population.lineage import GridPosition
 from prism_tui.analysis.why.outcome import outcome
+from prism_tui.analysis.why.problem_view import ProblemView
 from prism_tui.app.problem import drawing
-from prism_tui.app.problem.banner import Banner, Key
+from prism_tui.app.problem.banner import Banner, Legend
 from prism_tui.app.problem.grid import Grid
-from prism_tui.app.problem.loading import Loaded, is_small, load
+from prism_tui.app.problem.loading import LoadedProblem, is_small, load
 from prism_tui.app.problem.panes import Panes
-from prism_tui.app.problem.picked import DIFF, PICKING, PickingScreen
-from prism_tui.app.problem.replay import Player
-from prism_tui.app.problem.shown import Shown, proposal_at, shown_at
+from prism_tui.app.problem.player import Player
+from prism_tui.app.problem.selection import Selection, proposal_at, shown_at
 from prism_tui.app.problem.trace import TraceScreen
+from prism_tui.app.problem.trace_actions import DIFF, TRACE_ACTIONS, TraceActionsScreen
 from prism_tui.app.widgets.text import MUTED, joined, safe
 from prism_tui.text import words
 from prism_tui_storage.queries.neighbours import next_wrong
@@ -29,7 +29,7 @@ from prism_tui_storage.reader import Reader
 from prism_tui_storage.records import NO_SLOT
 
 
-class ProblemScreen(PickingScreen):
+class ProblemScreen(TraceActionsScreen):
     HELP = """
     The top says what decided this problem, and the cursor starts there. Each row is a slot and each column a population. A cell is an answer and its score, and Why explains whatever is selected: a cell, an iteration (above slot 0) or the vote (far right). Heavy lines join the selected particle's ancestors and descendants.
 
@@ -49,7 +49,7 @@ class ProblemScreen(PickingScreen):
         Binding("v", "view", "view", tooltip="Why, the trace or the plots, where all three do not fit"),
         Binding("space", "play", "play", tooltip="Replay, or pause"),
         Binding("r", "run(1)", "next run", tooltip="Another method or repeat, on this problem"),
-        *PICKING,
+        *TRACE_ACTIONS,
         Binding("full_stop", "step(1)", "next phase", show=False),
         Binding("comma", "step(-1)", "previous phase", show=False),
         Binding("greater_than_sign", "step_iteration(1)", "replay one iteration on", show=False),
@@ -76,25 +76,25 @@ class ProblemScreen(PickingScreen):
         self.problem = problem
         slot = NO_SLOT if slot is None else slot
         self._start = None if iteration is None else GridPosition(iteration, slot)
-        self._loaded: Loaded | None = None
-        self._case: ProblemView | None = None  # as of the replay cursor
+        self._loaded: LoadedProblem | None = None
+        self._view: ProblemView | None = None  # as of the replay cursor
 
         self._deciding = GridPosition(0, 0)
-        self._marked: Shown | None = None
+        self._marked: Selection | None = None
         self._parent_file = parent_of(reader)
         self._departure: Departure | None = None
-        self._banner, self._grid, self._key = Banner(), Grid(), Key()
+        self._banner, self._grid, self._legend = Banner(), Grid(), Legend()
         self._panes, self._player = Panes(), Player()
 
     def body(self) -> ComposeResult:
         with Vertical():
-            yield from (self._banner, self._grid, self._key, self._panes, self._player)
+            yield from (self._banner, self._grid, self._legend, self._panes, self._player)
 
     def crumbs(self) -> Sequence[str | Content]:
-        return (words.run_name(self.run_row), self._loaded.case.problem.name) if self._loaded else ()
+        return (words.run_name(self.run_row), self._loaded.view.problem.name) if self._loaded else ()
 
     def status(self) -> Content:
-        gold = self._loaded.case.problem.gold if self._loaded else None
+        gold = self._loaded.view.problem.gold if self._loaded else None
         place = safe(f"{self.problem + 1:,}/{self.reader.problem_count:,}", MUTED)
         return joined(gold and f"gold {words.shortened(words.answer(gold), 16)}", place)
 
@@ -107,10 +107,10 @@ class ProblemScreen(PickingScreen):
         return f"{self._banner.text}\n\n{self._panes.text}".replace(words.GLUE, " ")
 
     def place(self) -> tuple[ProblemView, GridPosition] | None:
-        return (self._case, self._grid.cursor) if self._case else None
+        return (self._view, self._grid.cursor) if self._view else None
 
-    def picked(self) -> Shown | None:
-        return shown_at(self._case, self._grid.cursor) if self._case else None
+    def picked(self) -> Selection | None:
+        return shown_at(self._view, self._grid.cursor) if self._view else None
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         usable = {
@@ -123,7 +123,7 @@ class ProblemScreen(PickingScreen):
 
     def reload(self) -> None:
         place = self.run, self.problem
-        old = self._loaded if self._loaded and self._loaded.case.place == place else None
+        old = self._loaded if self._loaded and self._loaded.view.place == place else None
         work = partial(load, self.reader, *place, old)
         if is_small(self.reader, self.run):
             self._take(work())
@@ -131,12 +131,12 @@ class ProblemScreen(PickingScreen):
         if old is None:
             self._loaded = None
             self._banner.show(safe("Reading a large population…", MUTED))
-        self.in_background(work, self._take, patient=old is not None)
+        self.in_background(work, self._take, throttled=old is not None)
 
-    def _take(self, loaded: Loaded) -> None:
-        if loaded is self._loaded or loaded.case.place != (self.run, self.problem):
+    def _take(self, loaded: LoadedProblem) -> None:
+        if loaded is self._loaded or loaded.view.place != (self.run, self.problem):
             return
-        fresh = self._loaded is None or self._loaded.case.place != loaded.case.place
+        fresh = self._loaded is None or self._loaded.view.place != loaded.view.place
         self._loaded, self._departure = loaded, None if fresh else self._departure
         self._player.show(loaded.moments)
         # Until the user moves it, the cursor keeps up with a live run.
@@ -144,44 +144,46 @@ class ProblemScreen(PickingScreen):
         self.retitle()
         if self._parent_file and not self._departure:
             work = partial(departure, self.reader, self._parent_file, self.run, self.problem)
-            self.in_background(work, self._departs, group="fork", patient=not fresh)
+            self.in_background(work, self._departs, group="fork", throttled=not fresh)
 
     def _departs(self, found: Departure | None) -> None:
         if found and (found.run, found.problem) == (self.run, self.problem):
             self._departure = found
             self._draw()
 
-    def _departure_spot(self) -> GridPosition | None:
+    def _departure_position(self) -> GridPosition | None:
         if not self._departure or not self._loaded:
             return None
         t, slot = self._departure.place.cell
-        vote = self._loaded.case.lineage.last + 1
+        vote = self._loaded.view.lineage.last + 1
         return GridPosition(vote if t is None else t, NO_SLOT if slot is None else slot)
 
     def _draw(self, *, jump: bool = False, cursor: GridPosition | None = None) -> None:
         if not (loaded := self._loaded):
             return
-        self._case = case = loaded.at(self._player.moment)
-        decided = outcome(case)
-        self._deciding = decided.spot
+        self._view = view = loaded.at(self._player.moment)
+        decided = outcome(view)
+        self._deciding = decided.position
         if jump:
-            cursor, self._start = self._start or decided.spot, None
-        flags = {spot: drawing.DEPARTS for spot in [self._departure_spot()] if spot}
-        if (mark := self._marked) and mark.case.place == case.place:
-            flags[mark.spot] = drawing.MARKED
-        self._banner.show_case(loaded, decided, self._departure, replaying=self._player.moment is not None)
-        self._panes.take(loaded, case)
-        self._grid.show(loaded, case, flags, cursor)
+            cursor, self._start = self._start or decided.position, None
+        flags = {position: drawing.DEPARTS for position in [self._departure_position()] if position}
+        if (mark := self._marked) and mark.view.place == view.place:
+            flags[mark.position] = drawing.MARKED
+        self._banner.show_outcome(loaded, decided, self._departure, replaying=self._player.moment is not None)
+        self._panes.take(loaded, view)
+        self._grid.show(loaded, view, flags, cursor)
         self._describe()
         self.refresh_bindings()
 
     @on(Grid.Moved)
     def _describe(self) -> None:
-        if self._loaded and self._case and (shape := self._grid.shape):
-            cursor, voting = self._grid.cursor, self._grid.cursor.iteration > self._case.lineage.last
-            here = self._departure_spot() == (GridPosition(cursor.iteration, NO_SLOT) if voting else cursor)
+        if self._loaded and self._view and (shape := self._grid.shape):
+            cursor, voting = self._grid.cursor, self._grid.cursor.iteration > self._view.lineage.last
+            here = self._departure_position() == (
+                GridPosition(cursor.iteration, NO_SLOT) if voting else cursor
+            )
             self._panes.show(cursor, shape, self._departure if here else None)
-            self._key.show_for(self._loaded, self._case, cursor.iteration, lettered=shape.lettered)
+            self._legend.show_for(self._loaded, self._view, cursor.iteration, lettered=shape.lettered)
 
     def on_resize(self, event: events.Resize) -> None:
         self._panes.fit_to(event.size.width)
@@ -218,7 +220,7 @@ class ProblemScreen(PickingScreen):
         if marked is None:
             self._marked = shown
             self.notify(f"Marked {shown.name}. Press m on another trace, in any run.", timeout=3)
-        elif (marked.case.place, marked.spot) != (shown.case.place, shown.spot):
+        elif (marked.view.place, marked.position) != (shown.view.place, shown.position):
             self.open_diff(marked, shown)
         self._draw()
 
@@ -227,7 +229,7 @@ class ProblemScreen(PickingScreen):
         self._panes.turn_to(0)
 
     def action_departure(self) -> None:
-        self._grid.move_to(self._departure_spot() or self._grid.cursor)
+        self._grid.move_to(self._departure_position() or self._grid.cursor)
 
     def action_view(self) -> None:
         self._panes.turn_to(self._panes.current + 1)

@@ -4,13 +4,13 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.content import Content
 
-from prism_tui.analysis.population.fates import GridPosition
-from prism_tui.analysis.why.case import ProblemView
+from prism_tui.analysis.population.lineage import GridPosition
+from prism_tui.analysis.why.problem_view import ProblemView
 from prism_tui.analysis.why.score import explain_score
 from prism_tui.app.diffusion.denoising import DenoisingScreen
-from prism_tui.app.problem.passages import Manner, emphasised, heading, next_of, prose, step_passages
-from prism_tui.app.problem.picked import DIFF, PICKING, PickingScreen
-from prism_tui.app.problem.shown import Shown
+from prism_tui.app.problem.passages import TextOptions, emphasised, heading, next_of, prose, step_passages
+from prism_tui.app.problem.selection import Selection
+from prism_tui.app.problem.trace_actions import DIFF, TRACE_ACTIONS, TraceActionsScreen
 from prism_tui.app.widgets.text import MUTED
 from prism_tui.app.widgets.textview import TextView
 from prism_tui.app.widgets.wrapping import Passage, paragraph
@@ -19,7 +19,7 @@ from prism_tui.text.words import run_name
 from prism_tui_storage.reader import Reader
 
 
-class TraceScreen(PickingScreen):
+class TraceScreen(TraceActionsScreen):
     HELP = """
     One trace. Beside each step is the verifier's label: +1 sound, 0 neutral, −1 wrong. Its note follows ↳.
     Text with no number stood outside the step tags, and was not verified. ⟦ ⟧ is a boxed answer, and ░ a
@@ -33,13 +33,13 @@ class TraceScreen(PickingScreen):
         DIFF,
         Binding("s", "source", "source", tooltip="LaTeX as it was written"),
         Binding("t", "tokens", "tokens", tooltip="Watch the diffusion model unmask them"),
-        *PICKING,
+        *TRACE_ACTIONS,
     ]
 
-    def __init__(self, reader: Reader, shown: Shown, find: str = "", *, unfolded: bool = False) -> None:
-        run = shown.case.run
-        super().__init__(reader, run_name(run), shown.case.problem.name, shown.name, run=run.run)
-        self.shown, self._unfolded, self._manner = shown, unfolded, Manner(find=find)
+    def __init__(self, reader: Reader, shown: Selection, find: str = "", *, unfolded: bool = False) -> None:
+        run = shown.view.run
+        super().__init__(reader, run_name(run), shown.view.problem.name, shown.name, run=run.run)
+        self.shown, self._unfolded, self._options = shown, unfolded, TextOptions(find=find)
         self._call = None if shown.trace.call is None else reader.call(shown.trace.call)
         self._reasoning = (self._call and self._call.reasoning) or ""
         self._state = shown.state(reader)
@@ -58,9 +58,9 @@ class TraceScreen(PickingScreen):
         return self.shown.text
 
     def place(self) -> tuple[ProblemView, GridPosition]:
-        return self.shown.case, self.shown.spot
+        return self.shown.view, self.shown.position
 
-    def picked(self) -> Shown:
+    def picked(self) -> Selection:
         return self.shown
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
@@ -70,30 +70,30 @@ class TraceScreen(PickingScreen):
 
     def on_mount(self) -> None:
         self._write()
-        phrase, start = self._manner.find, self._reasoning_at if self._unfolded else self._steps_at
+        phrase, start = self._options.find, self._reasoning_at if self._unfolded else self._steps_at
         if (hit := self._text.find(phrase, start)) and phrase.lower() not in readable(hit.text).lower():
             self.action_source()
             self._text.find(phrase, start)
 
     def _write(self) -> None:
-        shown, manner, case = self.shown, self._manner, self.shown.case
-        passages = [heading("Problem", gap=False), *prose(case.text(case.problem.text), manner, style=MUTED)]
-        if score := explain_score(case, shown.held.verification, shown.verified_at):
+        shown, options, view = self.shown, self._options, self.shown.view
+        passages = [heading("Problem", gap=False), *prose(view.text(view.problem.text), options, style=MUTED)]
+        if score := explain_score(view, shown.held.verification, shown.verified_at):
             passages += [heading("Score"), paragraph(emphasised(score))]
         self._reasoning_at = len(passages)
         if self._reasoning:
             sign, key = ("▾", "r folds") if self._unfolded else ("▸", "r unfolds")
             about = f"{len(self._reasoning):,} characters, never verified · {key}"
             passages.append(heading(f"{sign} Reasoning", about))
-            passages += prose(self._reasoning, manner, style=MUTED) if self._unfolded else ()
+            passages += prose(self._reasoning, options, style=MUTED) if self._unfolded else ()
         self._steps_at = len(passages)
         tokens = self._call and self._call.row.completion_tokens
         about = f"{tokens:,} tokens{' with the reasoning' if self._reasoning else ''}" if tokens else ""
-        self._passages = [*passages, heading("Steps", about), *step_passages(shown, manner)]
+        self._passages = [*passages, heading("Steps", about), *step_passages(shown, options)]
         self._text.show(*self._passages, keep_place=True)
 
     def action_source(self) -> None:
-        self._manner = self._manner._replace(source=not self._manner.source)
+        self._options = self._options._replace(source=not self._options.source)
         self._write()
 
     def action_reasoning(self) -> None:

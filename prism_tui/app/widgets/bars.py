@@ -15,7 +15,7 @@ from prism_tui.app.widgets.text import ACCENT, MUTED, fit, joined, one_line
 
 
 class TitleBar(Canvas):
-    """Where the user is, and on the right, how things stand."""
+    """Breadcrumbs on the left, and a status on the right."""
 
     _crumbs: Sequence[str | Content] = ()
     _status = Content()
@@ -82,7 +82,7 @@ class KeyBar(Canvas):
 
 
 class Choices(Canvas):
-    """It takes clicks. Keys are the screen's to bind."""
+    """A row of tabs that can be clicked. The screen binds any keys."""
 
     @dataclass
     class Chosen(events.Event):

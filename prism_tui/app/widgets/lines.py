@@ -9,7 +9,7 @@ from textual.widget import Widget
 
 from prism_tui.app.widgets.text import fit, to_strip
 
-Line = Content | Callable[[int], Content]  # a function is given the width
+LineSource = Content | Callable[[int], Content]  # a function is given the width
 
 
 class Canvas(Widget):
@@ -40,9 +40,9 @@ class Canvas(Widget):
 class Lines(Canvas):
     """As high as it has lines."""
 
-    _lines: Sequence[Line] = ()
+    _lines: Sequence[LineSource] = ()
 
-    def show(self, *lines: Line) -> None:
+    def show(self, *lines: LineSource) -> None:
         self._lines = lines
         self.styles.height = len(lines)
         self.redraw()

@@ -27,7 +27,7 @@ def moving(down: str, up: str, first: str, last: str) -> list[BindingType]:
     ]
 
 
-Row = TypeVar("Row")
+R = TypeVar("R")
 WINDOW = 64  # rows fetched at once
 _GAP = 2
 
@@ -52,7 +52,7 @@ def widths(columns: Sequence[Column], room: int) -> list[int]:
     return [c.width + max(0, spare) * c.grow // shares if i in kept else 0 for i, c in enumerate(columns)]
 
 
-class Table(ScrollView, Generic[Row], can_focus=True, inherit_bindings=False):
+class LazyTable(ScrollView, Generic[R], can_focus=True, inherit_bindings=False):
     """`cells` turns a row into one line for each column. A plain string is never markup."""
 
     BINDINGS = [
@@ -63,7 +63,7 @@ class Table(ScrollView, Generic[Row], can_focus=True, inherit_bindings=False):
 
     @dataclass
     class Event(events.Event):
-        table: "Table[Any]"
+        table: "LazyTable[Any]"
         index: int
         row: Any
 
@@ -79,7 +79,7 @@ class Table(ScrollView, Generic[Row], can_focus=True, inherit_bindings=False):
     def __init__(
         self,
         columns: Sequence[Column],
-        cells: Callable[[Row], Sequence[str | Content]],
+        cells: Callable[[R], Sequence[str | Content]],
         *,
         empty: str = "Nothing here.",
         id: str | None = None,
@@ -87,12 +87,12 @@ class Table(ScrollView, Generic[Row], can_focus=True, inherit_bindings=False):
         super().__init__(id=id)
         self.columns, self.cells, self.empty = columns, cells, empty
         self.count = self.cursor = 0
-        self._fetch: Callable[[int, int], Sequence[Row]] = lambda start, stop: ()
-        self._windows: LRUCache[int, Sequence[Row]] = LRUCache(16)
+        self._fetch: Callable[[int, int], Sequence[R]] = lambda start, stop: ()
+        self._windows: LRUCache[int, Sequence[R]] = LRUCache(16)
         self._strips: LRUCache[tuple[int, int, bool], Strip] = LRUCache(512)
 
     def show(
-        self, count: int, fetch: Callable[[int, int], Sequence[Row]], *, cursor: int | None = None
+        self, count: int, fetch: Callable[[int, int], Sequence[R]], *, cursor: int | None = None
     ) -> None:
         """`fetch(start, stop)` gives rows. The cursor keeps its place unless told."""
         self.count, self._fetch = count, fetch
@@ -106,7 +106,7 @@ class Table(ScrollView, Generic[Row], can_focus=True, inherit_bindings=False):
         else:
             self._announce(self.Highlighted)
 
-    def show_rows(self, rows: Sequence[Row], *, cursor: int | None = None) -> None:
+    def show_rows(self, rows: Sequence[R], *, cursor: int | None = None) -> None:
         self.show(len(rows), lambda start, stop: rows[start:stop], cursor=cursor)
 
     def refetch(self) -> None:
@@ -122,7 +122,7 @@ class Table(ScrollView, Generic[Row], can_focus=True, inherit_bindings=False):
         if self.cursor in changed:
             self._announce(self.Highlighted)
 
-    def row_at(self, index: int) -> Row | None:
+    def row_at(self, index: int) -> R | None:
         if not 0 <= index < self.count:
             return None
         window, offset = divmod(index, WINDOW)
@@ -134,7 +134,7 @@ class Table(ScrollView, Generic[Row], can_focus=True, inherit_bindings=False):
         return rows[offset] if offset < len(rows) else None
 
     @property
-    def row(self) -> Row | None:
+    def row(self) -> R | None:
         """The one under the cursor."""
         return self.row_at(self.cursor)
 

@@ -20,7 +20,7 @@ class LinePosition(NamedTuple):
 
 
 class TextView(Widget, can_focus=True):
-    """It scrolls by part and line, and so never needs its whole height. A plain string is never markup."""
+    """Scrolls by passage and line, and so never needs its whole height. A plain string is never markup."""
 
     BINDINGS = moving("scroll down", "scroll up", "top", "bottom")
 
@@ -49,9 +49,10 @@ class TextView(Widget, can_focus=True):
     def find(self, phrase: str, start: int) -> Passage | None:
         """Go to the first passage that holds a phrase, looking from `start` on and then before it."""
         for part in (*range(start, len(self._parts)), *range(start)):
-            if phrase and phrase.lower() in self._parts[part].text.lower():
+            passage: Passage = self._parts[part]
+            if phrase and phrase.lower() in passage.text.lower():
                 self.go_to(part, to_mark=True)
-                return self._parts[part]
+                return passage
         return None
 
     def copyable(self) -> str:

@@ -34,7 +34,7 @@ def failures_of(reader: Reader, *, with_cost: bool) -> VerifierReport:
     failures = Failures.of(reader)
     groups, rates = failures.groups(), failures.breakdown()
     remedies = [(g.role, g.name, failures.remedy(g.role, g.name)) for g in groups if g.failed]
-    checkup = VerifierReport(
+    report = VerifierReport(
         failures.verifier()._asdict()
         | {
             "remarks": {g.name: g.size for g in groups if not g.failed and g.role == "verifier"},
@@ -51,9 +51,9 @@ def failures_of(reader: Reader, *, with_cost: bool) -> VerifierReport:
         (by, name, f"{rate.calls:,}", f"{rate.failed:,}", share(rate.share))
         for by, own in rates.items()
         for name, rate in own.items()
-        if len(own) > 1 and checkup.data["failed"]
+        if len(own) > 1 and report.data["failed"]
     ]
-    checkup.parts += [
+    report.parts += [
         [findings.of_failures(failures)],
         _table("Failures", ("role", "kind", "calls", "share"), failed, 2),
         _table("Read with a remark", ("role", "remark", "calls", "share"), remarked, 2),
@@ -61,46 +61,46 @@ def failures_of(reader: Reader, *, with_cost: bool) -> VerifierReport:
         [f"Remedy for {role} {kind}: {remedy}" for role, kind, remedy in remedies],
     ]
     if with_cost:
-        checkup.data["cost"] = []
+        report.data["cost"] = []
         for run in sorted({total.run for total in reader.rows(ProgressTotal) if total.failures}):
-            _add_cost(checkup, reader, reader.runs[run - 1])
-    return checkup
+            _add_cost(report, reader, reader.runs[run - 1])
+    return report
 
 
-def _add_cost(checkup: VerifierReport, reader: Reader, run: RunRow) -> None:
+def _add_cost(report: VerifierReport, reader: Reader, run: RunRow) -> None:
     _survey(cost := Cost(), reader, run)
     names = clinic.names(reader, [lost.problem for lost in cost.lost])
     header = ("problem", "kind", "how", "iteration", "slot")
     rows = [(names[p], kind, fell.how, fell.iteration, fell.slot) for p, fell, kind, _ in cost.lost]
-    checkup.data["cost"].append(_about(run) | vars(cost) | {"lost": _records(header, rows)})
-    checkup.parts += [
+    report.data["cost"].append(_about(run) | vars(cost) | {"lost": _records(header, rows)})
+    report.parts += [
         [f"Cost to {run_name(run)}", *findings.of_cost(cost)],
         _table("Last right answers lost", header, rows, 3, _LISTED),
     ]
 
 
 def quality_of(reader: Reader) -> VerifierReport:
-    checkup = VerifierReport({"runs": []})
+    report = VerifierReport({"runs": []})
     for run in reader.runs:
-        (_add_agreement if run.traits.labelling else _add_quality)(checkup, reader, run)
-    return checkup
+        (_add_agreement if run.traits.labelling else _add_quality)(report, reader, run)
+    return report
 
 
-def _add_agreement(checkup: VerifierReport, reader: Reader, run: RunRow) -> None:
+def _add_agreement(report: VerifierReport, reader: Reader, run: RunRow) -> None:
     found = agreement(clinic.compared(reader, run.run))
     by_label = {label: each._asdict() for label, each in found.by_label.items()}
     waiting = reader.problem_count - found.solutions
-    checkup.data["runs"].append(_about(run) | found._asdict() | {"by_label": by_label, "waiting": waiting})
+    report.data["runs"].append(_about(run) | found._asdict() | {"by_label": by_label, "waiting": waiting})
     left = [f"Not yet verified, and left out: {waiting:,}."] if waiting else []
-    checkup.parts.append([run_name(run), *findings.of_agreement(found), *left])
+    report.parts.append([run_name(run), *findings.of_agreement(found), *left])
 
 
-def _add_quality(checkup: VerifierReport, reader: Reader, run: RunRow) -> None:
+def _add_quality(report: VerifierReport, reader: Reader, run: RunRow) -> None:
     _survey(quality := Quality(), reader, run)
     wrong, header = quality.worst(right=False), ("problem", "iteration", "slot", "score")
     names = clinic.names(reader, [check.problem for check in wrong])
     rows = [(names[check.problem], check.iteration, check.slot, round(check.score, 3)) for check in wrong]
-    checkup.data["runs"].append(
+    report.data["runs"].append(
         _about(run)
         | {
             "traces": quality.counts.total(),
@@ -114,7 +114,7 @@ def _add_quality(checkup: VerifierReport, reader: Reader, run: RunRow) -> None:
         }
     )
     bins = [(number(b.mean_score), f"{b.traces:,}", share(b.right)) for b in quality.calibration]
-    checkup.parts += [
+    report.parts += [
         [run_name(run), *findings.of_quality(quality)],
         _table("Calibration", ("mean score", "traces", "right"), bins, 1),
         _table("Confidently wrong", header, rows, 1, _LISTED),

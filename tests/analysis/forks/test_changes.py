@@ -3,13 +3,13 @@ import re
 import pytest
 
 from prism_tui.analysis.forks.changes import change
-from prism_tui.analysis.forks.decisions import Place, facts, first_difference
+from prism_tui.analysis.forks.decisions import DecisionKey, facts, first_difference
 from prism_tui_storage.reader import Reader
 from tests.support.harness import experiment, paced_server
 
 
 def said(kind, ours, theirs):
-    place = Place(1, kind, 0)
+    place = DecisionKey(1, kind, 0)
     return change(first_difference({place: ours}, {place: theirs}), ours, theirs)
 
 

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from prism_tui.analysis.population.diff import Pair, align, changed_words, stretches
+from prism_tui.analysis.population.diff import Pair, align, changed_words, hunks
 
 steps = st.lists(
     st.lists(st.sampled_from(["a", "b", "c", "12", "+"]), min_size=1, max_size=4).map(" ".join), max_size=12
@@ -39,7 +39,7 @@ def test_every_step_appears_once_and_in_order(old, new):
 def test_a_long_step_is_compared_sentence_by_sentence_with_its_formulas_whole():
     old = [f"Line {k} has \\[x = {k}. \n y\\] in it." for k in range(400)]
     new = [*old[:200], "A new thought.", *old[200:]]
-    found = list(stretches([" ".join(old)], [" ".join(new)], [Pair(0, 0)]))
+    found = list(hunks([" ".join(old)], [" ".join(new)], [Pair(0, 0)]))
     assert [each.pieces[0].text for each in found if each.pieces[0]] == old
     assert [each.pieces for each in found if not each.same] == [(None, ("A new thought.", False, False))]
     assert found[0].pieces[0].first
@@ -48,7 +48,7 @@ def test_a_long_step_is_compared_sentence_by_sentence_with_its_formulas_whole():
 
 @given(st.text("ab. \n$\\[]", max_size=30), st.integers(200, 3000))
 def test_no_text_is_lost_when_a_step_is_cut_up(text, times):
-    pieces = [each.pieces[0].text for each in stretches([text * times], [], [Pair(0, None)])]
+    pieces = [each.pieces[0].text for each in hunks([text * times], [], [Pair(0, None)])]
     assert "".join("".join(pieces).split()) == "".join(text.split()) * times
 
 

@@ -56,8 +56,8 @@ def check_gpus(flags: Mapping[str, Any], findings: Findings) -> None:
         run_blocking(_exercise(plan, generator, findings))
     except BadInput as error:
         findings.add("FAIL", "start", str(error))
-    except BackendError as trouble:
-        findings.add("FAIL", "calls", str(trouble))
+    except BackendError as error:
+        findings.add("FAIL", "calls", str(error))
     if family_of(generator) == "vllm":  # torch keeps its memory until this process ends
         _check_release(before, findings)
 

@@ -85,8 +85,8 @@ async def _check_role(need: RoleSpec, backend: Backend, templates: Mapping[str, 
     began = time.monotonic()
     try:
         reply = await backend.complete(sample_request(need, templates, **changes))
-    except BackendError as trouble:
-        return "FAIL", role, str(trouble)
+    except BackendError as error:
+        return "FAIL", role, str(error)
     status, reading = _read(role, reply)
     tokens = f"{reply.completion_tokens:,} tokens in " if reply.completion_tokens else ""
     thought = ", with its reasoning set apart" if reply.reasoning else ""
@@ -126,8 +126,8 @@ async def _check_constraint(need: RoleSpec, backend: Backend, templates: Mapping
     regex = f"zq7\n{prompting.constraint(len(_STEPS))}"
     try:
         reply = await backend.complete(sample_request(need, templates, regex=regex))
-    except BackendError as trouble:
-        return "FAIL", "constraint", str(trouble)
+    except BackendError as error:
+        return "FAIL", "constraint", str(error)
     if re.fullmatch(regex, reply.content) or (fault(reply) and reply.content.startswith("zq7")):
         return "ok", "constraint", "the verifier's format can be enforced"
     if not reply.content.strip():

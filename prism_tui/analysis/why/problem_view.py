@@ -1,17 +1,17 @@
-"""One run's work on one problem, with all that is needed to explain it."""
+"""One run's history on one problem, with the lookups that its explanations need."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from prism_tui.analysis.population.fates import Cell, GridPosition, Lineage
+from prism_tui.analysis.population.lineage import Cell, GridPosition, Lineage
 from prism_tui.text import words
 from prism_tui_engine.core.overrules import Overrules, overrules_for
 from prism_tui_storage.history import History
 from prism_tui_storage.records import NO_SLOT, AnswerRow, ProblemRow, RunRow, VerificationRow
 
-_MOST_SLOTS = 10_000  # a larger claim in a file is not believed before the particles are there
+_MOST_SLOTS = 10_000  # a larger stored N is ignored until the particles themselves are there
 
 
 class Reason(NamedTuple):
@@ -25,7 +25,7 @@ class Why(NamedTuple):
 
 
 def reasons(**texts: str) -> list[Reason]:
-    """Those that have something to say."""
+    """A reason for each text that is not blank, with its keyword as the topic."""
     return [Reason(topic.capitalize(), text.strip()) for topic, text in texts.items() if text.strip()]
 
 
@@ -66,7 +66,7 @@ class ProblemView:
         return None if verification is None else self.history.verifications[verification]
 
     def method_setting(self, name: str) -> float | None:
-        """Every run stores every method's settings. This gives one only if its own method reads it."""
+        """A setting's value, or None if this run's method does not read it."""
         return self.run.config.get(name) if name in self.run.traits.settings else None
 
     def answer(self, trace: int) -> str:
@@ -82,10 +82,10 @@ class ProblemView:
         scored = "" if score is None else f", score {words.number(score)}"
         return f"slot {cell.slot} ({self.answer(cell.particle.trace)}{scored})"
 
-    def awaits_proposal(self, spot: GridPosition) -> bool:
-        if not 0 < spot.iteration <= self.lineage.last or spot.slot == NO_SLOT:
+    def awaits_proposal(self, position: GridPosition) -> bool:
+        if not 0 < position.iteration <= self.lineage.last or position.slot == NO_SLOT:
             return False
-        cell = self.lineage.cell(*spot)
+        cell = self.lineage.cell(*position)
         return cell.move is None and cell.particle is None
 
     def verified_at(self, cell: Cell) -> GridPosition:

@@ -1,8 +1,8 @@
 import pytest
 
-from prism_tui.analysis.population.fates import Lineage
-from prism_tui.analysis.population.losses import Casualty, last_loss, rejected_right
-from prism_tui.analysis.population.moments import Moment, as_of, timeline
+from prism_tui.analysis.population.lineage import Lineage
+from prism_tui.analysis.population.losses import LostTrace, last_loss, rejected_right
+from prism_tui.analysis.population.replay import Moment, as_of, timeline
 from prism_tui.analysis.population.shares import Answer, distinct_answers, holders
 from tests.support.story import Story, lost, lost_chapters
 
@@ -51,7 +51,7 @@ def test_without_a_resample_nobody_is_dropped_until_the_population_is_complete()
     assert not Lineage(story.history).cell(0, 0).dropped
     story.move(1, 1, story.trace("38"), sources=(0,))
     story.settle(1)
-    assert last_loss(story.history).casualties == (Casualty(0, 0, "dropped", "untested", None),)
+    assert last_loss(story.history).casualties == (LostTrace(0, 0, "dropped", "untested", None),)
 
 
 def test_the_last_loss_names_each_right_particle_and_its_cause(history):

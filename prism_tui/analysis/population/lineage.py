@@ -1,4 +1,4 @@
-"""Where each particle came from, and what became of it."""
+"""A run's family tree: each particle's parent, offspring and move."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from prism_tui.analysis.population.moments import last_iteration
+from prism_tui.analysis.population.replay import last_iteration
 from prism_tui_engine.core.smc import ROUNDING
 from prism_tui_storage.history import History
 from prism_tui_storage.records import MoveRow, ParticleRow
 from prism_tui_storage.summaries import slope
 
 
-class Held(NamedTuple):
+class ScoredTrace(NamedTuple):
     """A trace and its verification, as a particle or a proposal holds them."""
 
     trace: int
@@ -52,14 +52,14 @@ class Cell(Struct, frozen=True):
         return self.offspring == ()
 
     @property
-    def held(self) -> Held | None:
-        return Held(self.particle.trace, self.particle.verification) if self.particle else None
+    def held(self) -> ScoredTrace | None:
+        return ScoredTrace(self.particle.trace, self.particle.verification) if self.particle else None
 
     @property
-    def proposal(self) -> Held | None:
+    def proposal(self) -> ScoredTrace | None:
         if self.move is None or self.move.proposal is None:
             return None
-        return Held(self.move.proposal, self.move.proposal_verification)
+        return ScoredTrace(self.move.proposal, self.move.proposal_verification)
 
     @property
     def outcome(self) -> str | None:
@@ -146,7 +146,7 @@ class Lineage:
         return family
 
     def birth(self, t: int, slot: int) -> Cell:
-        """Where the trace that a slot holds was written and verified."""
+        """The cell in which a slot's trace was written and verified."""
         for place in self.ancestors(t, slot):
             move = self.history.moves.get(place[0], {}).get(place[1])
             if move and move.accepted and move.proposal is not None:

@@ -1,4 +1,4 @@
-"""The replay cursor. A past moment is a history with less in it, just as a live one is."""
+"""The phases of a run, and its history cut off after any one of them, for replaying it."""
 
 from collections import defaultdict
 from dataclasses import replace as replace_fields
@@ -20,7 +20,7 @@ class Moment(NamedTuple):
 
 
 def last_iteration(history: History) -> int:
-    """The newest of which anything is known."""
+    """The last iteration that has any stored row."""
     begun = [t for rows in (history.particles, history.moves) for t, slots in rows.items() if slots]
     return max([0, *begun, *history.resamples, *history.arbitrations])
 

@@ -4,7 +4,7 @@ from textual import events
 from textual.content import Content
 from textual.timer import Timer
 
-from prism_tui.analysis.population.moments import Moment
+from prism_tui.analysis.population.replay import Moment
 from prism_tui.app.widgets.lines import Canvas
 from prism_tui.app.widgets.text import ACCENT, MUTED, fit, safe
 
@@ -51,7 +51,7 @@ class Player(Canvas):
         self.seek(self.index + by)
 
     def seek_iteration(self, t: int) -> None:
-        """To its end."""
+        """Go to the last phase of iteration t."""
         self.pause()
         self.seek(sum(m.iteration <= t and m.phase != "vote" for m in self.moments) - 1)
 

@@ -5,17 +5,17 @@ from typing import ClassVar
 from textual.binding import Binding
 
 from prism_tui.analysis.forks.whatif import choices
-from prism_tui.analysis.population.fates import GridPosition
-from prism_tui.analysis.why.case import ProblemView
+from prism_tui.analysis.population.lineage import GridPosition
+from prism_tui.analysis.why.problem_view import ProblemView
 from prism_tui.app.base import ExperimentScreen
 from prism_tui.app.problem.call import CallScreen
 from prism_tui.app.problem.diff import DiffScreen
 from prism_tui.app.problem.overrule import OverruleScreen
-from prism_tui.app.problem.shown import Shown, last_change, rival
+from prism_tui.app.problem.selection import Selection, last_change, rival
 from prism_tui_storage.records import NO_SLOT, UseRow
 
 DIFF = Binding("d", "diff", "diff", tooltip="The proposal against its parent")
-PICKING = (
+TRACE_ACTIONS = (
     Binding("c", "calls", "calls", tooltip="The raw prompts and replies"),
     Binding("f", "overrule", "overrule", tooltip="Change a label or a decision, in a fork"),
     Binding("C", "clinic", "clinic", show=False, tooltip="On this trace's verifier failure, if any"),
@@ -23,18 +23,18 @@ PICKING = (
 )
 
 
-class PickingScreen(ExperimentScreen):
-    """A subclass puts DIFF and PICKING among its bindings, where it wants them in the key bar."""
+class TraceActionsScreen(ExperimentScreen):
+    """A subclass puts DIFF and TRACE_ACTIONS among its bindings, where it wants them in the key bar."""
 
     ONE_TRACE: ClassVar[bool] = False  # else a cell is selected, with the proposal that was made there
 
     def place(self) -> tuple[ProblemView, GridPosition] | None:
         raise NotImplementedError
 
-    def picked(self) -> Shown | None:
+    def picked(self) -> Selection | None:
         raise NotImplementedError
 
-    def open_diff(self, old: Shown, new: Shown) -> None:
+    def open_diff(self, old: Selection, new: Selection) -> None:
 
         self.app.push_screen(DiffScreen(self.reader, old, new))
 
@@ -54,26 +54,26 @@ class PickingScreen(ExperimentScreen):
 
         if not (place := self.place()):
             return
-        (case, spot), first = place, None
-        spots = [spot]
-        if spot.iteration > case.lineage.last:
-            spots = [GridPosition(case.lineage.last, NO_SLOT)]
-            first = next((pick.call for pick in case.history.answers.values() if pick.call), None)
+        (view, position), first = place, None
+        positions = [position]
+        if position.iteration > view.lineage.last:
+            positions = [GridPosition(view.lineage.last, NO_SLOT)]
+            first = next((pick.call for pick in view.history.answers.values() if pick.call), None)
         elif shown := self.picked():
-            born = case.lineage.birth(*shown.spot)
-            spots[:0] = [] if shown.proposed else [born.position, shown.verified_at]
+            born = view.lineage.birth(*shown.position)
+            positions[:0] = [] if shown.proposed else [born.position, shown.verified_at]
             first = self.failed_call() or shown.trace.call
         uses = [
             use
-            for t, slot in dict.fromkeys(spots)
+            for t, slot in dict.fromkeys(positions)
             for use in self.reader.rows(
-                UseRow, problem=case.problem.problem, run=case.run.run, iteration=t, slot=slot
+                UseRow, problem=view.problem.problem, run=view.run.run, iteration=t, slot=slot
             )
         ]
         if uses or first:
             self.app.push_screen(CallScreen(self.reader, first or uses[0].call, among=uses))
         else:
-            self.notify("An imported file holds no calls" if case.imported else "No model was called here")
+            self.notify("An imported file holds no calls" if view.imported else "No model was called here")
 
     def failed_call(self) -> int | None:
         shown = self.picked()
