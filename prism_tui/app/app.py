@@ -17,7 +17,8 @@ from prism_tui.app.base import Navigator, Page
 from prism_tui.app.dialogs import described
 from prism_tui.app.experiments.screen import ExperimentsScreen
 from prism_tui.app.themes import DARK, LIGHT, NoColour
-from prism_tui.app.widgets.text import clean, reporting
+from prism_tui.app.widgets.base import reporting
+from prism_tui.app.widgets.text import clean
 from prism_tui.text.words import capitalised
 from prism_tui_storage.errors import BadInput
 from prism_tui_storage.reader import Reader
@@ -75,7 +76,6 @@ class PrismApp(Navigator):
         self.push_screen(SearchScreen(reader, run))
 
     def open_experiments(self, places: Sequence[Path] = ()) -> None:
-
         self.push_screen(ExperimentsScreen(places))
 
     def notify(self, message: str, **options: Any) -> None:
@@ -93,7 +93,6 @@ class PrismApp(Navigator):
         return True
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
-
         for node, binding, *_ in (group[0] for group in described(screen)):
             if binding.action != "command_palette":
                 title = capitalised(binding.description)

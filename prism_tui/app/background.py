@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from textual.widget import Widget
 
-from prism_tui.app.widgets.text import reporting
+from prism_tui.app.widgets.base import reporting
 
 T = TypeVar("T")
 REST = 5  # a throttled job waits this many times as long as the last one took
@@ -24,7 +24,6 @@ class LatestOnlyWorker:
         self._rested_at = 0.0
 
     def ask(self, work: Callable[[], T], then: Callable[[T], object], *, throttled: bool = False) -> None:
-
         self._throttled = throttled and (self._next is None or self._throttled)
         self._next = work, then
         self._start()

@@ -16,7 +16,8 @@ from prism_tui.app.background import LatestOnlyWorker
 from prism_tui.app.dialogs import TALL, WIDE, ConfirmScreen, HelpScreen
 from prism_tui.app.watch import TICK, FileWatcher
 from prism_tui.app.widgets.bars import KeyBar, TitleBar
-from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, RIGHT, WRONG, joined, reporting, safe
+from prism_tui.app.widgets.base import reporting
+from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, RIGHT, WRONG, joined, safe
 from prism_tui.text.words import counted
 from prism_tui_storage.errors import BadInput
 from prism_tui_storage.presence import State
@@ -165,7 +166,6 @@ class Page(Screen[None]):
         self.app.pop_screen()
 
     def action_help(self) -> None:
-
         self.app.push_screen(HelpScreen(self))
 
     def action_copy(self) -> None:

@@ -6,7 +6,6 @@ from functools import partial
 from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.content import Content
 from textual.screen import Screen
 from textual.widgets import Input
 
@@ -18,7 +17,7 @@ from prism_tui.app.problem.loading import load_view
 from prism_tui.app.problem.screen import ProblemScreen
 from prism_tui.app.problem.selection import Selection, proposal_at, shown_at
 from prism_tui.app.problem.trace import TraceScreen
-from prism_tui.app.widgets.table import Column, LazyTable
+from prism_tui.app.widgets.table import Cells, Column, LazyTable
 from prism_tui.app.widgets.text import FOUND, MUTED, one_line, percent, safe
 from prism_tui.app.widgets.textview import TextView
 from prism_tui.text.words import counted
@@ -30,7 +29,7 @@ AHEAD = 80  # hits that are found beyond the cursor
 _LEAD = 22  # characters shown before a match
 
 
-def _cells(hit: Hit) -> list[str | Content]:
+def _cells(hit: Hit) -> Cells:
     before, found, after = (
         " ".join(f".{text}.".split())[1:-1] for text in (hit.before, hit.found, hit.after)
     )

@@ -1,21 +1,14 @@
 """`prism-tui doctor`."""
 
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
-
-from prism_tui.commands.support.flags import given, with_settings
+from prism_tui.commands.support.flags import ChecksAsJson, Config, given, with_settings
 
 PANEL = "Check"
 
 
 @with_settings(lambda setting: setting.name in ("dataset", "model", "base_url", "backend", "vllm"))
-def command(
-    config: Annotated[Path | None, typer.Option(help="A TOML file of settings, or of a sweep.")] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the checks as JSON.")] = False,
-    **flags: Any,
-) -> None:
+def command(config: Config = None, as_json: ChecksAsJson = False, **flags: Any) -> None:
     """Check this machine and, given a model, try one call for each role.
 
     It takes every setting that `run` does. Exit 1 means that a check failed.

@@ -1,19 +1,14 @@
 """`prism-tui gpu-check`."""
 
-from typing import Annotated, Any
+from typing import Any
 
-import typer
-
-from prism_tui.commands.support.flags import given, with_settings
+from prism_tui.commands.support.flags import ChecksAsJson, given, with_settings
 
 PANEL = "Check"
 
 
 @with_settings(lambda setting: setting.name in ("model", "backend", "vllm", "vllm_args"))
-def command(
-    as_json: Annotated[bool, typer.Option("--json", help="Print the checks as JSON.")] = False,
-    **flags: Any,
-) -> None:
+def command(as_json: ChecksAsJson = False, **flags: Any) -> None:
     """Check and time the whole GPU path on this machine.
 
     It starts the model (by default Qwen3-4B-Instruct-2507, an 8 GB download), tries each role, measures

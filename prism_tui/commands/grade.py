@@ -14,31 +14,23 @@ def command() -> None:
       echo '{"gold": "1/2", "response": "The answer is 0.5"}' | prism-tui grade
     """
     import asyncio
-    import sys
 
-    from prism_tui_storage.errors import BadInput
-
-    if sys.stdin.isatty():
-        raise BadInput("grade reads standard input, as in: prism-tui grade < responses.jsonl")
     asyncio.run(_grade_lines())
 
 
 async def _grade_lines() -> None:
     import json
     import signal
-    import sys
 
+    from prism_tui.commands.support.piped import piped_rows
     from prism_tui_engine.answers.extract import extract_answer, mentions
     from prism_tui_engine.answers.grader import Grader
     from prism_tui_engine.problems.columns import Columns
-    from prism_tui_engine.problems.files import read_json_lines
 
     signal.signal(signal.SIGINT, signal.default_int_handler)  # asyncio's own would wait for the next line
     columns = Columns(answer=("gold",))
     async with Grader() as grader:
-        for row in read_json_lines(sys.stdin.buffer, "standard input"):
-            if not {"gold", "response"} <= row.fields.keys():
-                raise row.fault(f"it needs 'gold' and 'response', and has {row.columns()}")
+        for row in piped_rows("grade", "responses.jsonl", "gold", "response"):
             gold, response = columns.gold_of(row), row.as_text(row.value("response"), "response")
             answer = extract_answer(response)
             correct = None if gold is None else answer is not None and bool(await grader.equal(gold, answer))

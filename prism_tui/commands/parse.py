@@ -18,22 +18,16 @@ def command() -> None:
     Example: echo '{"steps": 1, "reply": "<step i=1>holds +1</step>"}' | prism-tui parse
     """
     import json
-    import sys
 
-    from prism_tui_engine.problems.files import read_json_lines
-    from prism_tui_storage.errors import BadInput
+    from prism_tui.commands.support.piped import piped_rows
 
-    if sys.stdin.isatty():
-        raise BadInput("parse reads standard input, as in: prism-tui parse < replies.jsonl")
-    for row in read_json_lines(sys.stdin.buffer, "standard input"):
+    for row in piped_rows("parse", "replies.jsonl", "steps", "reply"):
         print(json.dumps(_parsed(row)), flush=True)
 
 
 def _parsed(row: "InputRow") -> dict[str, Any]:
     from prism_tui_engine.verifiers.parsing import as_reply, read_reply
 
-    if not {"steps", "reply"} <= row.fields.keys():
-        raise row.fault(f"it needs 'steps' and 'reply', and has {row.columns()}")
     reply = as_reply(row.as_text(row.value("reply"), "reply"), (row.text("finish_reason") or "stop").lower())
     reading = read_reply(reply, _steps(row))
     return {

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from prism_tui.commands.support.flags import given, with_settings
+from prism_tui.commands.support.flags import Config, given, with_settings
 from prism_tui_storage.errors import BadInput
 
 PANEL = "Check"
@@ -19,7 +19,7 @@ def command(
         Path, typer.Argument(help="Solutions with people's step labels, or an experiment (.db).")
     ],
     out: Annotated[Path | None, typer.Option(help="The new experiment. By default, one in ./runs.")] = None,
-    config: Annotated[Path | None, typer.Option(help="A TOML file of settings, or of a sweep.")] = None,
+    config: Config = None,
     json: Annotated[bool, typer.Option("--json", help="Print only JSON.")] = False,
     **flags: Any,
 ) -> None:

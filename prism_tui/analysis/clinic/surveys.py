@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from prism_tui.analysis.metrics import counted_auc, mean_auc, ratio
-from prism_tui.analysis.population.losses import LostTrace, last_loss
+from prism_tui.analysis.population.losses import last_loss
 from prism_tui_storage.queries.verifications import Scored, scored, unscored
 from prism_tui_storage.reader import Reader
 
@@ -35,8 +35,10 @@ class Lost(NamedTuple):
     """A problem whose last right answer went because its verification failed."""
 
     problem: int
-    casualty: LostTrace
-    kind: str
+    kind: str  # of the failure
+    how: str  # this and the next two are the LostTrace's
+    iteration: int
+    slot: int
     call: int | None
 
 
@@ -69,7 +71,7 @@ def _lost(reader: Reader, run: int, problem: int) -> Lost | None:
     for casualty in loss.casualties if loss else ():
         if casualty.cause == "failure" and casualty.verification is not None:
             check = history.verifications[casualty.verification]
-            return Lost(problem, casualty, check.kind, check.call)
+            return Lost(problem, check.kind, casualty.how, casualty.iteration, casualty.slot, check.call)
     return None
 
 

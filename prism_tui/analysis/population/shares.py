@@ -39,9 +39,5 @@ def distinct_answers(history: History) -> dict[str, Answer]:
 
 
 def holders(history: History, answers: dict[str, Answer], iteration: int) -> Counter[Answer]:
-    texts = Counter(history.traces[p.trace].answer for p in history.particles.get(iteration, {}).values())
-    counts: Counter[Answer] = Counter()
-    for text, count in texts.items():
-        if text is not None:
-            counts[answers[text]] += count
-    return counts
+    texts = (history.traces[p.trace].answer for p in history.particles.get(iteration, {}).values())
+    return Counter(answers[text] for text in texts if text is not None)

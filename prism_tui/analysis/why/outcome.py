@@ -105,13 +105,9 @@ def _fall(view: ProblemView, casualty: LostTrace) -> str:
     return f"In slot {cell.slot}, {scored}; it gave way to {view.answer(move.proposal)}, which scored {new}."
 
 
-def _best(view: ProblemView, members: list[ParticleRow]) -> ParticleRow:
-    return max(members, key=lambda member: view.history.score(member) or 0.0)
-
-
 def _outvoted(view: ProblemView, pick: AnswerRow, right: list[ParticleRow]) -> DecidingEvent:
     """Points at the right trace if the verifier faulted it, or else at a wrong winner that it passed."""
-    best, text = _best(view, right), _voted(view, pick)
+    best, text = max(right, key=lambda member: view.history.score(member) or 0.0), _voted(view, pick)
     check, position = view.history.verification(best), GridPosition(best.iteration, best.slot)
     if check and pick.aggregator != "majority" and (against := objection(view, check)):
         text += f" The best right trace, slot {best.slot}, scored {number(check.score)}: {against}."

@@ -95,7 +95,8 @@ def _score(view: ProblemView, cell: Cell) -> str:
 def _clamp(view: ProblemView, cell: Cell) -> str:
     if cell.clamp is None or (t := cell.iteration + 1) not in view.history.arbitrations:
         return ""
-    return f"Its answer lost the arbitration at t{t}: {comparator_verdict(view, t)}. It was held to {number(cell.clamp)}."
+    verdict = comparator_verdict(view, t)
+    return f"Its answer lost the arbitration at t{t}: {verdict}. It was held to {number(cell.clamp)}."
 
 
 def _fate(view: ProblemView, cell: Cell) -> str:

@@ -10,7 +10,8 @@ from textual.widgets import TextArea
 from prism_tui.analysis.clinic.incidents import Incident, ReplyAttempt
 from prism_tui.app.base import Page
 from prism_tui.app.clinic import marking
-from prism_tui.app.widgets.text import clean, pane, safe
+from prism_tui.app.widgets.base import pane
+from prism_tui.app.widgets.text import clean, safe
 from prism_tui.app.widgets.textview import TextView
 from prism_tui_engine.core.calls import CUT_OFF
 from prism_tui_engine.verifiers.parsing import as_reply, read_reply

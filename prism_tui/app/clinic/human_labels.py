@@ -1,18 +1,17 @@
 """A verifier's step labels beside people's."""
 
-from collections.abc import Sequence
 from functools import partial
 
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal
-from textual.content import Content
 
 from prism_tui.analysis.clinic import agreement, findings
 from prism_tui.app.clinic import marking
 from prism_tui.app.clinic.tabs import ClinicState, Tab
-from prism_tui.app.widgets.table import Column, LazyTable
-from prism_tui.app.widgets.text import FAILED, MUTED, RIGHT, WRONG, joined, one_line, pane, safe
+from prism_tui.app.widgets.base import pane
+from prism_tui.app.widgets.table import Cells, Column, LazyTable
+from prism_tui.app.widgets.text import FAILED, MUTED, RIGHT, WRONG, joined, one_line, safe
 from prism_tui.app.widgets.textview import TextView
 from prism_tui.app.widgets.wrapping import paragraph
 from prism_tui_storage.queries.clinic import Compared, compared
@@ -90,7 +89,7 @@ passed and false alarm (in a sound one), and unscored (the verifier gave no labe
         self.app.open_problem(self.reader, self.run, event.row.problem, 0, 0)
 
 
-def _cells(row: Compared) -> Sequence[str | Content]:
+def _cells(row: Compared) -> Cells:
     outcome = agreement.outcome(row)
     otherwise = ("✗", WRONG) if row.labels else ("!", FAILED)
     sign, ink = ("✓", RIGHT) if outcome in agreement.AGREEING else otherwise

@@ -13,8 +13,9 @@ from textual.widgets import Input, Label, TextArea
 from prism_tui.analysis.clinic.incidents import load_incident
 from prism_tui.app.base import Page
 from prism_tui.app.clinic import marking
-from prism_tui.app.widgets.table import Column, LazyTable
-from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, RIGHT, clean, one_line, pane, reporting, safe
+from prism_tui.app.widgets.base import pane, reporting
+from prism_tui.app.widgets.table import Cells, Column, LazyTable
+from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, RIGHT, clean, one_line, safe
 from prism_tui.app.widgets.textview import TextView
 from prism_tui_engine.backends.keys import key_for
 from prism_tui_engine.core.calls import BackendError
@@ -104,7 +105,7 @@ A blank token limit sends none.
         with reporting(self):
             self.action_retry()
 
-    def _cells(self, place: int) -> Sequence[str | Content]:
+    def _cells(self, place: int) -> Cells:
         row, outcome = self._rows[place], self._outcomes.get(place)
         kind = row.reading.kind
         before = one_line(f"! {kind}", FAILED) if kind else one_line(f"~ {row.reading.remarks}")

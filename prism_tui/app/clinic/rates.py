@@ -1,17 +1,14 @@
 """Failure rates by each thing that may explain them, and the remedies."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
-
 from textual.app import ComposeResult
-from textual.content import Content
 
 from prism_tui.analysis.clinic import findings
 from prism_tui.analysis.clinic.failures import Failures, Rate
 from prism_tui.app.clinic.marking import remedy
 from prism_tui.app.clinic.tabs import Tab
-from prism_tui.app.widgets.table import Column, LazyTable
-from prism_tui.app.widgets.text import FAILED, MUTED, joined, one_line, pane, percent, safe
+from prism_tui.app.widgets.base import pane
+from prism_tui.app.widgets.table import Cells, Column, LazyTable
+from prism_tui.app.widgets.text import FAILED, MUTED, joined, one_line, percent, safe
 from prism_tui.app.widgets.textview import TextView
 from prism_tui.app.widgets.wrapping import paragraph
 
@@ -26,12 +23,6 @@ _COLUMNS = (
 )
 
 
-class RateRow(NamedTuple):
-    by: str  # blank but for the first of its sort
-    name: str
-    rate: Rate
-
-
 class RatesScreen(Tab):
     NAME = "rates"
     HELP = """
@@ -44,18 +35,16 @@ Repairs that fail as often as first attempts point to a server that ignores cons
     AUTO_FOCUS = "LazyTable"
 
     def panes(self) -> ComposeResult:
-        yield LazyTable(_COLUMNS, _cells, empty="No reply has been read yet.")
+        yield LazyTable(_COLUMNS, lambda row: _cells(*row), empty="No reply has been read yet.")
         yield pane(TextView(id="remedies"), "Remedies")
 
     def reload(self) -> None:
         failures = Failures.of(self.reader)
-        self.query_one(LazyTable).show_rows(
-            [
-                RateRow("" if place else by, name, rate)
-                for by, rates in (failures.breakdown() | {"role": failures.roles()}).items()
-                for place, (name, rate) in enumerate(rates.items())
-            ]
-        )
+        groups = failures.breakdown() | {"role": failures.roles()}
+        rows = [
+            ("" if k else by, *each) for by, rates in groups.items() for k, each in enumerate(rates.items())
+        ]
+        self.query_one(LazyTable).show_rows(rows)
         blocks = [paragraph(findings.of_failures(failures))]
         for group in failures.groups():
             if group.failed:
@@ -64,12 +53,11 @@ Repairs that fail as often as first attempts point to a server that ignores cons
         self.query_one(TextView).show(*blocks, keep_place=True)
 
 
-def _cells(row: RateRow) -> Sequence[str | Content]:
-    rate = row.rate
+def _cells(by: str, name: str, rate: Rate) -> Cells:
     bar = "━" * round(_BAR * (rate.share or 0))
     return (
-        safe(row.by, MUTED),
-        one_line(row.name.rpartition("/")[2]),
+        safe(by, MUTED),
+        one_line(name.rpartition("/")[2]),
         f"{rate.calls:,}",
         f"{rate.failed:,}",
         safe(f"{percent(rate.share):>4} ") + safe(bar, FAILED),

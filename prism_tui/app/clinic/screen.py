@@ -1,6 +1,5 @@
 """The clinic's first tab: each reply that was not parsed cleanly, beside the steps that were sent."""
 
-from collections.abc import Sequence
 from functools import lru_cache, partial
 
 from textual.app import ComposeResult
@@ -19,8 +18,9 @@ from prism_tui.app.clinic.rates import RatesScreen
 from prism_tui.app.clinic.surveys import CostScreen, QualityScreen
 from prism_tui.app.clinic.tabs import ClinicState, Tab
 from prism_tui.app.problem.call import CallScreen
-from prism_tui.app.widgets.table import Column, LazyTable
-from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, RIGHT, WRONG, one_line, pane, percent, safe
+from prism_tui.app.widgets.base import pane
+from prism_tui.app.widgets.table import Cells, Column, LazyTable
+from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, RIGHT, WRONG, one_line, percent, safe
 from prism_tui.app.widgets.textview import TextView
 from prism_tui.app.widgets.wrapping import paragraph
 from prism_tui.text.words import capitalised, counted, run_name
@@ -75,8 +75,8 @@ for the run in the title.
     ) -> None:
         tabs = ClinicScreen, RatesScreen, CostScreen, QualityScreen, HumanLabelsScreen
         super().__init__(reader, run, state or ClinicState({tab.NAME: tab for tab in tabs}, call))
-        self._kinds = LazyTable(_KINDS, _kind_cells, empty="None.", id="kinds")
-        self._replies = LazyTable(_REPLIES, self._reply_cells, empty="None.", id="replies")
+        self._kinds = LazyTable(_KINDS, _kind_cells, id="kinds")
+        self._replies = LazyTable(_REPLIES, self._reply_cells, id="replies")
         self._about, self._sent, self._raw = (TextView(id=name) for name in ("about", "sent", "raw"))
         self._failures = Failures((), ())
         self._listed: Group | None = None
@@ -117,7 +117,7 @@ for the run in the title.
         fetch = partial(incidents.members, self.reader, self.run, group)
         self._replies.show(group.size, fetch, cursor=cursor)
 
-    def _reply_cells(self, row: Listed) -> Sequence[str | Content]:
+    def _reply_cells(self, row: Listed) -> Cells:
         reading, outcome = row.reading, incidents.outcome(row)
         return (
             safe("●" if reading.call in self._marked else "", ACCENT),
@@ -221,7 +221,6 @@ for the run in the title.
         self.notify(f"{len(self._marked):,} marked", timeout=2)
 
     def action_edit(self) -> None:
-
         incident, shown = self._current()
         if shown.reading is None:
             raise BadInput("only a prompted verifier's replies can be edited")
@@ -234,7 +233,7 @@ for the run in the title.
         self.app.push_screen(RetryScreen(self.reader, self.run, rows))
 
 
-def _kind_cells(group: Group) -> Sequence[str | Content]:
+def _kind_cells(group: Group) -> Cells:
     name = group.name if group.role in VERIFYING else f"{group.role} {group.name}"
     sign = safe("! ", f"bold {FAILED}") if group.failed else safe("~ ", ACCENT)
     return sign + one_line(name), f"{group.size:,}", safe(percent(group.size / group.calls), MUTED)

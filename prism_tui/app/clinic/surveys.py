@@ -1,8 +1,9 @@
 """The two tabs that read every verification of a run: what failures cost, and how good the scores are."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Generic, TypeVar
+from operator import itemgetter
+from typing import Any, Generic, TypeVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -13,9 +14,10 @@ from prism_tui.analysis.clinic import findings
 from prism_tui.analysis.clinic.surveys import Cost, Lost, Quality, Survey
 from prism_tui.app.clinic import marking
 from prism_tui.app.clinic.tabs import ClinicState, Tab
+from prism_tui.app.widgets.base import pane
 from prism_tui.app.widgets.chart import Chart, Series
-from prism_tui.app.widgets.table import Column, LazyTable
-from prism_tui.app.widgets.text import FAILED, MUTED, one_line, pane, percent, safe
+from prism_tui.app.widgets.table import Cells, Column, LazyTable
+from prism_tui.app.widgets.text import FAILED, MUTED, one_line, percent, safe
 from prism_tui.app.widgets.textview import TextView
 from prism_tui_storage.queries.clinic import names
 from prism_tui_storage.queries.verifications import Scored
@@ -82,9 +84,21 @@ class SurveyScreen(Tab, Generic[S]):
             *([note] if survey.problems < self.reader.problem_count else []), *lines
         )
 
-    def named(self, rows: Sequence[Lost | Scored], start: int, stop: int) -> list[tuple[str, Lost | Scored]]:
-        known = names(self.reader, [row.problem for row in rows[start:stop]])
-        return [(known.get(row.problem, ""), row) for row in rows[start:stop]]
+    def list_traces(self, rows: Sequence[Lost | Scored], cells: Callable[[Any], Cells]) -> None:
+        """Each with its problem's name and its place, and then its own `cells`."""
+
+        def fetch(start: int, stop: int) -> list[tuple[Lost | Scored, Cells]]:
+            known = names(self.reader, [row.problem for row in rows[start:stop]])
+            return [
+                (row, [one_line(known.get(row.problem, "")), str(row.iteration), str(row.slot), *cells(row)])
+                for row in rows[start:stop]
+            ]
+
+        self.query_one(LazyTable).show(len(rows), fetch)
+
+    def on_lazy_table_selected(self, event: LazyTable.Selected) -> None:
+        trace: Lost | Scored = event.row[0]
+        self.app.open_problem(self.reader, self.run, trace.problem, trace.iteration, trace.slot)
 
 
 class CostScreen(SurveyScreen[Cost]):
@@ -102,19 +116,15 @@ by a proposal, or rejected as a proposal. Enter goes to that cell.
     def panes(self) -> ComposeResult:
         yield TextView(id="summary")
         columns = (*_PLACE, Column("the trace was", 13), Column("failure", 20, grow=1))
-        yield pane(LazyTable(columns, _lost_cells, empty="None."), "Last right answers lost to a failure")
+        yield pane(LazyTable(columns, itemgetter(1)), "Last right answers lost to a failure")
 
     def draw(self, cost: Cost) -> None:
         self.summarise(cost, findings.of_cost(cost))
-        self.query_one(LazyTable).show(len(cost.lost), partial(self.named, cost.lost))
-
-    def on_lazy_table_selected(self, event: LazyTable.Selected) -> None:
-        problem, casualty, *_ = event.row[1]
-        self.app.open_problem(self.reader, self.run, problem, casualty.iteration, casualty.slot)
+        self.list_traces(cost.lost, lambda lost: (lost.how, one_line(lost.kind, FAILED)))
 
     def action_failure(self) -> None:
         if row := self.query_one(LazyTable).row:
-            self.state.call = row[1].call
+            self.state.call = row[0].call
             self.switch("replies", self.run)
 
 
@@ -136,7 +146,7 @@ The list holds the confidently wrong traces, then the right ones that scored low
     def panes(self) -> ComposeResult:
         yield TextView(id="summary")
         columns = (*_PLACE, Column("score", 5), Column("trace", 7), Column("", 10, optional=1))
-        table = pane(LazyTable(columns, _misjudged_cells, empty="None."), "Misjudged traces")
+        table = pane(LazyTable(columns, itemgetter(1)), "Misjudged traces")
         yield Horizontal(Chart("Right, by score"), table)
 
     def draw(self, quality: Quality) -> None:
@@ -151,20 +161,9 @@ The list holds the confidently wrong traces, then the right ones that scored low
             empty="nothing to compare",
         )
         rows = [*quality.worst(right=False), *quality.worst(right=True)]
-        self.query_one(LazyTable).show(len(rows), partial(self.named, rows))
-
-    def on_lazy_table_selected(self, event: LazyTable.Selected) -> None:
-        check: Scored = event.row[1]
-        self.app.open_problem(self.reader, self.run, check.problem, check.iteration, check.slot)
+        self.list_traces(rows, _misjudged_cells)
 
 
-def _lost_cells(row: tuple[str, Lost]) -> Sequence[str | Content]:
-    name, (_, casualty, kind, _) = row
-    return one_line(name), str(casualty.iteration), str(casualty.slot), casualty.how, one_line(kind, FAILED)
-
-
-def _misjudged_cells(row: tuple[str, Scored]) -> Sequence[str | Content]:
-    name, check = row
-    place = one_line(name), str(check.iteration), str(check.slot)
+def _misjudged_cells(check: Scored) -> Cells:
     note = safe("holds gold" if check.suspect else "", MUTED)
-    return *place, f"{check.score:.2f}", marking.grade(check.correct), note
+    return f"{check.score:.2f}", marking.grade(check.correct), note

@@ -43,7 +43,7 @@ class Tab(ExperimentScreen):
         yield from ()
 
     def body(self) -> ComposeResult:
-        tabs = Choices()
+        tabs = Choices(self.action_open_tab)
         labels = [safe(f"{k} ", MUTED) + name for k, name in enumerate(self.tabs, 1)]
         tabs.show(labels, self.tabs.index(self.NAME))
         yield tabs
@@ -58,9 +58,6 @@ class Tab(ExperimentScreen):
     def action_open_tab(self, index: int) -> None:
         if index < len(self.tabs) and self.tabs[index] != self.NAME:
             self.switch(self.tabs[index], self.run)
-
-    def on_choices_chosen(self, event: Choices.Chosen) -> None:
-        self.action_open_tab(event.index)
 
     def action_next_run(self, by: int) -> None:
         runs = self.reader.runs

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.content import Content
 from textual.widgets import Static
 
 from prism_tui.analysis import metrics
 from prism_tui.analysis.report.comparison import Entry, disagreements_between
 from prism_tui.app.base import ExperimentScreen
-from prism_tui.app.widgets.table import Column, LazyTable
-from prism_tui.app.widgets.text import MUTED, graded, joined, level, one_line, safe, thinned
+from prism_tui.app.widgets.chart import level, thinned
+from prism_tui.app.widgets.table import Cells, Column, LazyTable
+from prism_tui.app.widgets.text import MUTED, graded, joined, one_line, safe
 from prism_tui_storage.queries.disagreements import Disagreement
 from prism_tui_storage.reader import Reader
 from prism_tui_storage.records import ProblemRow, TallyRow
@@ -84,7 +84,7 @@ Enter opens the populations of the method that was wrong."""
                 for problem in rows(ProblemRow, problem=each.problem)
             ]
 
-    def _cells(self, row: DisagreementRow) -> Sequence[str | Content]:
+    def _cells(self, row: DisagreementRow) -> Cells:
         found, cells = row.found, []
         for answer, correct, tallies in zip(found.answers, found.correct, row.tallies, strict=True):
             cells.append(graded(answer, correct))

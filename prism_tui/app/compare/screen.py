@@ -25,11 +25,11 @@ from prism_tui.analysis.report.tables import report_tables
 from prism_tui.app.base import ExperimentScreen
 from prism_tui.app.compare.disagreements import DisagreementScreen
 from prism_tui.app.widgets.chart import Chart, Series, short
-from prism_tui.app.widgets.table import Column, LazyTable
-from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, RIGHT, UNKNOWN, WRONG, joined, percent, safe
+from prism_tui.app.widgets.table import Cells, Column, LazyTable
+from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, RIGHT, WRONG, joined, percent, safe
 from prism_tui.app.widgets.textview import TextView
 from prism_tui.app.widgets.wrapping import table_passage
-from prism_tui.text.table import number, p_value
+from prism_tui.text.table import UNKNOWN, number, p_value
 from prism_tui_storage.reader import Reader
 
 COLUMNS = (
@@ -94,7 +94,7 @@ problems   those finished × repeats. Until all are, rows may rest on different 
         self._table.show_rows(view.rows)
         self.retitle()
 
-    def _cells(self, row: MethodRow) -> Sequence[str | Content]:
+    def _cells(self, row: MethodRow) -> Cells:
         summary, result, versus = row
         points = self._view.points if self._view else ()
         best = any(point.on_frontier and (point.name, point.aggregator) == row.entry for point in points)
@@ -189,7 +189,6 @@ class TablesScreen(ExperimentScreen):
         yield self._text
 
     def on_mount(self) -> None:
-
         self.action_read()
 
     def action_read(self) -> None:

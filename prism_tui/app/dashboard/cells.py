@@ -5,20 +5,9 @@ from itertools import groupby
 
 from textual.content import Content
 
-from prism_tui.app.widgets.table import Column
-from prism_tui.app.widgets.text import (
-    ACCENT,
-    FAILED,
-    MUTED,
-    RIGHT,
-    WRONG,
-    graded,
-    joined,
-    level,
-    one_line,
-    safe,
-    thinned,
-)
+from prism_tui.app.widgets.chart import level, thinned
+from prism_tui.app.widgets.table import Cells, Column
+from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, RIGHT, WRONG, graded, joined, one_line, safe
 from prism_tui_storage.queries.overview import Line
 from prism_tui_storage.records import ProgressRow
 
@@ -53,7 +42,7 @@ def columns(first: Sequence[Line], particles: int, iterations: int) -> list[Colu
     ]
 
 
-def cells(line: Line) -> list[str | Content]:
+def cells(line: Line) -> Cells:
     name, question = one_line(line.problem.name), one_line(line.question, MUTED, 200)
     if (progress := line.progress) is None:
         return [name.stylize(MUTED), safe("not begun", MUTED), *[""] * 6, question]

@@ -11,8 +11,8 @@ from textual.content import Content
 from prism_tui.analysis.clinic.failures import Rate
 from prism_tui.analysis.forks.departure import Departure, departure, parent_of
 from prism_tui.app.watch import AT_WORK
-from prism_tui.app.widgets.chart import short
-from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, SERIES, WRONG, joined, one_line, percent, safe
+from prism_tui.app.widgets.chart import SERIES, short
+from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, WRONG, joined, one_line, percent, safe
 from prism_tui.text.words import capitalised, counted, plural
 from prism_tui_storage.presence import State
 from prism_tui_storage.queries.overview import Overview, lacks_its_log
@@ -127,9 +127,3 @@ def fork(reader: Reader, run: int) -> Fork:
             where = f"first departing (D) at {first.name}, {first.sentence}"
     line = one_line(f"Fork of {reader.experiment.parent}", SERIES[1]) + one_line(f", {where}")
     return Fork(parent, first, line)
-
-
-def departure_line(reader: Reader, parent: Reader, run: int, problem: int) -> Content:
-    if found := departure(reader, parent, run, problem):
-        return safe("Departs at ", SERIES[1]) + one_line(found.sentence)
-    return safe("No departure from the parent.", MUTED)

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING
 from textual.content import Content
 
 from prism_tui.app.base import ExperimentScreen
-from prism_tui.app.widgets.lines import Canvas
-from prism_tui.app.widgets.text import fit, joined, thinned
+from prism_tui.app.widgets.base import Canvas
+from prism_tui.app.widgets.chart import thinned
+from prism_tui.app.widgets.text import fit, joined
 from prism_tui.app.widgets.wrapping import clipped
 from prism_tui_storage.queries.overview import Line
 from prism_tui_storage.reader import Reader

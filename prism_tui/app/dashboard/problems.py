@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from textual.app import ComposeResult
 from textual.containers import Vertical
 
 from prism_tui.app.base import ExperimentScreen
@@ -46,20 +45,17 @@ class View:
 
 class Problems(Vertical):
     def __init__(self, page: ExperimentScreen, run: int, problem: int) -> None:
-        super().__init__()
+
         self._page, self._reader = page, page.reader
         self.view = View(run)
         self.table: LazyTable[Line] = LazyTable([], cells.cells)
-        self._choices = Choices()
+        self._choices = Choices(self.filter)
+        super().__init__(self._choices, self.table)
         self._columns: Sequence[Column] = ()
         self._counts: dict[str, int] = {}
         self._order: Sequence[int] = range(self._reader.problem_count)
         self._shown = self.view  # the view that `_order` is of
         self.table.cursor = problem
-
-    def compose(self) -> ComposeResult:
-        yield self._choices
-        yield self.table
 
     def size_columns(self, particles: int, iterations: int) -> None:
         first = lines(self._reader, self.view.run, [*range(WINDOW), self._reader.problem_count - 1])
@@ -124,9 +120,8 @@ class Problems(Vertical):
         )
         self.post_message(LazyTable.Highlighted(self.table, self.table.cursor, self.table.row))
 
-    def on_choices_chosen(self, event: Choices.Chosen) -> None:
-        event.stop()
-        self.change(replace(self.view, only=list(FILTERS)[event.index]))
+    def filter(self, index: int) -> None:
+        self.change(replace(self.view, only=list(FILTERS)[index % len(FILTERS)]))
 
     def on_lazy_table_header_clicked(self, event: LazyTable.HeaderClicked) -> None:
         for by, (title, _) in SORTS.items():

@@ -20,7 +20,7 @@ from prism_tui.app.dashboard.settings import SettingsScreen, model_of
 from prism_tui.app.dashboard.vitals import Vitals
 from prism_tui.app.watch import AT_WORK
 from prism_tui.app.widgets.bars import Choices
-from prism_tui.app.widgets.lines import Lines
+from prism_tui.app.widgets.base import Lines
 from prism_tui.app.widgets.table import LazyTable
 from prism_tui.app.widgets.text import FAILED, MUTED, joined, one_line, percent, safe
 from prism_tui.text.words import run_name
@@ -65,14 +65,15 @@ so read it with the failure rate, the distinct answers and the surviving ancesto
         Binding("right,l", "filter_step(1)", "filter", show=False),
         Binding("left,h", "filter_step(-1)", "previous filter", show=False),
         *(
-            Binding(str(key), f"filter('{name}')", f"show: {meaning}", show=False)
-            for key, (name, meaning) in enumerate(FILTERS.items(), 1)
+            Binding(str(key), f"filter({key - 1})", f"show: {meaning}", show=False)
+            for key, meaning in enumerate(FILTERS.values(), 1)
         ),
     ]
 
     def __init__(self, reader: Reader, run: int = 1, problem: int = 0) -> None:
         super().__init__(reader, run=run)
-        self._head, self._runs, self._preview = Lines(), Choices(id="runs"), Preview(self)
+        self._head, self._preview = Lines(), Preview(self)
+        self._runs = Choices(lambda index: self.action_run(index + 1 - self.run))
         self._notices = Static(Content())
         self._notices.display = False
         self._vitals, self._problems = Vitals(), Problems(self, run, problem)
@@ -161,9 +162,6 @@ so read it with the failure rate, the distinct answers and the surviving ancesto
     def on_lazy_table_selected(self, event: LazyTable.Selected) -> None:
         self.app.open_problem(self.reader, self.run, event.row.problem.problem)
 
-    def on_choices_chosen(self, event: Choices.Chosen) -> None:
-        self.action_run(event.index + 1 - self.run)
-
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return {
             "pause": self.engine.state in AT_WORK,
@@ -173,12 +171,11 @@ so read it with the failure rate, the distinct answers and the surviving ancesto
             "diagnosis": self._overview.has_passes,
         }.get(action, True)
 
-    def action_filter(self, name: str) -> None:
-        self._problems.change(replace(self._problems.view, only=name))
+    def action_filter(self, index: int) -> None:
+        self._problems.filter(index)
 
     def action_filter_step(self, by: int) -> None:
-        names = list(FILTERS)
-        self.action_filter(names[(names.index(self._problems.view.only) + by) % len(names)])
+        self._problems.filter(list(FILTERS).index(self._problems.view.only) + by)
 
     def action_sort(self) -> None:
         names, view = list(SORTS), self._problems.view
@@ -228,5 +225,4 @@ so read it with the failure rate, the distinct answers and the surviving ancesto
             self.app.open_problem(self.reader, first.run, first.problem, *first.place.cell)
 
     def action_settings(self) -> None:
-
         self.app.push_screen(SettingsScreen(self.reader, self.run))

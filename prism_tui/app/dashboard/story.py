@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 from textual.content import Content
 
+from prism_tui.analysis.forks.departure import departure
 from prism_tui.analysis.why.outcome import outcome
 from prism_tui.app.dashboard import cells
-from prism_tui.app.dashboard.header import departure_line
 from prism_tui.app.problem.banner import answer_text, verdict
 from prism_tui.app.problem.loading import LoadedProblem, load
+from prism_tui.app.widgets.chart import SERIES
 from prism_tui.app.widgets.text import MUTED, joined, one_line, safe
 from prism_tui.text.latex import readable
 from prism_tui_storage.queries.overview import Line
@@ -24,8 +25,10 @@ class Story(NamedTuple):
 def story(reader: Reader, parent: Reader | None, run: int, line: Line) -> Story:
     loaded = load(reader, run, line.problem.problem)
     paragraphs = [verdict(outcome(loaded.view), loaded.progress)] if loaded.progress else []
-    if parent:
-        paragraphs.insert(0, departure_line(reader, parent, run, line.problem.problem))
+    if parent and (found := departure(reader, parent, run, line.problem.problem)):
+        paragraphs.insert(0, safe("Departs at ", SERIES[1]) + one_line(found.sentence))
+    elif parent:
+        paragraphs.insert(0, safe("No departure from the parent.", MUTED))
     gold = line.problem.gold and safe("gold ", MUTED) + one_line(readable(line.problem.gold[:200]))
     paragraphs.append(joined(gold, one_line(readable(line.question), MUTED, len(line.question))))
     return Story([_population(loaded, t) for t in range(len(loaded.held)) if loaded.progress], paragraphs)

@@ -7,29 +7,14 @@ from functools import partial
 from typing import Any
 
 from textual import events, on
-from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 from textual.content import Content
 
 from prism_tui.analysis import metrics
-from prism_tui.app.widgets.chart import Chart, Series
-from prism_tui.app.widgets.lines import Lines, LineSource
-from prism_tui.app.widgets.text import (
-    ACCENT,
-    FAILED,
-    MUTED,
-    RIGHT,
-    SERIES,
-    UNKNOWN,
-    WRONG,
-    fit,
-    level,
-    one_line,
-    percent,
-    safe,
-    thinned,
-)
-from prism_tui.text.table import number
+from prism_tui.app.widgets.base import Lines, LineSource
+from prism_tui.app.widgets.chart import SERIES, Chart, Series, level, thinned
+from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, RIGHT, WRONG, fit, one_line, percent, safe
+from prism_tui.text.table import UNKNOWN, number
 from prism_tui_storage.queries.overview import Overview
 from prism_tui_storage.records import AnswerTotal, Counts, RunRow, TallyTotal
 
@@ -140,14 +125,10 @@ class PaneData:
 
 class Pane(Vertical):
     def __init__(self, title: str, vitals: Sequence[Metric]) -> None:
-        super().__init__(classes="pane")
-        self._title, self._vitals = title, vitals
         self._chart, self._figures = Chart(), Lines()
+        super().__init__(self._chart, self._figures, classes="pane")
+        self._title, self._vitals = title, vitals
         self._data = PaneData()
-
-    def compose(self) -> ComposeResult:
-        yield self._chart
-        yield self._figures
 
     def show(self, data: PaneData) -> None:
         self._data = data
@@ -189,12 +170,9 @@ class Pane(Vertical):
 
 class Vitals(Horizontal):
     def __init__(self) -> None:
-        super().__init__()
         self._panes = Pane("Accuracy", ACCURACY), Pane("Diversity", DIVERSITY), Pane("Moves", MOVES)
+        super().__init__(*self._panes)
         self._shown: object = None
-
-    def compose(self) -> ComposeResult:
-        yield from self._panes
 
     def show(self, run: RunRow, overview: Overview, depth: int) -> None:
         if (shown := (run.run, overview.tallies, overview.answers, depth)) == self._shown:

@@ -7,8 +7,8 @@ from textual.containers import Horizontal
 from textual.content import Content
 
 from prism_tui.app.base import Page
-from prism_tui.app.widgets.lines import Lines
-from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, clean, joined, pane, percent, safe
+from prism_tui.app.widgets.base import Lines, pane
+from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, clean, joined, percent, safe
 from prism_tui.app.widgets.textview import TextView
 from prism_tui_engine.diffusion.states import MASK, State
 

@@ -42,7 +42,7 @@ class DiagnosisScreen(ExperimentScreen):
         self._diagnosis: Diagnosis | None = None
 
     def body(self) -> ComposeResult:
-        yield Choices()
+        yield Choices(self.action_tab)
         yield Chart()
         yield TextView("Reading…")
 
@@ -61,9 +61,6 @@ class DiagnosisScreen(ExperimentScreen):
     def action_tab(self, index: int) -> None:
         self._tab = index
         self._draw()
-
-    def on_choices_chosen(self, event: Choices.Chosen) -> None:
-        self.action_tab(event.index)
 
     def _draw(self, *, keep_place: bool = False) -> None:
         self.query_one(Choices).show([safe(f"{k + 1} {name}") for k, name in enumerate(TABS)], self._tab)

@@ -15,8 +15,9 @@ from prism_tui.app.base import Page, badge
 from prism_tui.app.dashboard.screen import DashboardScreen
 from prism_tui.app.experiments.files import FileSummary, experiment_files, newest, summarise
 from prism_tui.app.watch import AT_WORK, changed_at
-from prism_tui.app.widgets.table import Column, LazyTable
-from prism_tui.app.widgets.text import ACCENT, MUTED, WRONG, joined, one_line, percent, reporting, safe
+from prism_tui.app.widgets.base import reporting
+from prism_tui.app.widgets.table import Cells, Column, LazyTable
+from prism_tui.app.widgets.text import ACCENT, MUTED, WRONG, joined, one_line, percent, safe
 from prism_tui.app.widgets.textview import TextView
 from prism_tui.app.widgets.wrapping import paragraph
 from prism_tui.samples import samples_folder
@@ -128,7 +129,7 @@ come with prism-tui. Accuracy is that of each run's first aggregator, over its f
         if wanted:
             self.in_background(partial(read, wanted[:AT_ONCE]), show)
 
-    def _cells(self, file: Path) -> list[str | Content]:
+    def _cells(self, file: Path) -> Cells:
         sample = file.parent == self._samples
         name = one_line(file.stem)
         summary = self._known[file][1] if file in self._known else None

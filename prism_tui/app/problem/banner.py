@@ -15,8 +15,9 @@ from prism_tui.app.problem import drawing
 from prism_tui.app.problem.loading import LoadedProblem
 from prism_tui.app.problem.passages import emphasised
 from prism_tui.app.problem.selection import shown_at
-from prism_tui.app.widgets.lines import Lines
-from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, RIGHT, SERIES, WRONG, joined, one_line, safe
+from prism_tui.app.widgets.base import Lines
+from prism_tui.app.widgets.chart import SERIES
+from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, RIGHT, WRONG, joined, one_line, safe
 from prism_tui.app.widgets.wrapping import clipped
 from prism_tui.text import words
 from prism_tui.text.latex import readable

@@ -41,7 +41,7 @@ class CallScreen(ExperimentScreen):
         self._index = next((k for k, use in enumerate(self._uses) if use.call == call), 0)
         self._call, self._options = reader.call(call), TextOptions(source=True, find=find)
         self._sections = (0, 0)
-        self._choices, self._text = Choices(), TextView()
+        self._choices, self._text = Choices(self._choose), TextView()
 
     def body(self) -> ComposeResult:
         self._choices.display = len(self._uses) > 1
@@ -103,9 +103,6 @@ class CallScreen(ExperimentScreen):
         self._index = index % len(self._uses)
         self._call = self.reader.call(self._uses[self._index].call)
         self._write()
-
-    def on_choices_chosen(self, event: Choices.Chosen) -> None:
-        self._choose(event.index)
 
     def action_switch(self, by: int) -> None:
         self._choose(self._index + by)

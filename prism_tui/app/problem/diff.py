@@ -12,7 +12,7 @@ from prism_tui.app.base import ExperimentScreen
 from prism_tui.app.diffusion.denoising import DenoisingScreen
 from prism_tui.app.problem.passages import TextOptions, final_check, gutters, next_of, with_note
 from prism_tui.app.problem.selection import Selection
-from prism_tui.app.widgets.lines import Lines
+from prism_tui.app.widgets.base import Lines
 from prism_tui.app.widgets.text import MUTED, clean, joined, safe
 from prism_tui.app.widgets.textview import TextView
 from prism_tui.app.widgets.wrapping import Beside, LazyLines, Passage, Stacked, Wrapped
@@ -159,7 +159,6 @@ class DiffScreen(ExperimentScreen):
         self.retitle()
 
     def action_tokens(self) -> None:
-
         if self._states[0]:
             self.app.push_screen(DenoisingScreen(self._states[0], self._states[1]))
 

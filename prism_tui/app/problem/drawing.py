@@ -8,7 +8,8 @@ from rich.cells import cell_len, set_cell_size
 from prism_tui.analysis.population.lineage import Cell, GridPosition, ScoredTrace
 from prism_tui.analysis.why.problem_view import ProblemView
 from prism_tui.app.problem.geometry import VOTE_WIDTH, Branch, Geometry, branches
-from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, RIGHT, WRONG, clean, level
+from prism_tui.app.widgets.chart import level
+from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, RIGHT, WRONG, clean
 from prism_tui.text import words
 from prism_tui_storage.records import NO_SLOT, TraceRow
 

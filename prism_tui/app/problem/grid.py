@@ -135,9 +135,8 @@ class Grid(ScrollView, can_focus=True):
 
     def action_zoom(self) -> None:
         self._zoomed_out = not self._zoomed_out
-        if self.shape:
-            self.shape = replace(self.shape, zoomed_out=self._zoomed_out)
-            self.move_to(self.cursor)
+        self._lay_out()
+        self.move_to(self.cursor)
 
     def on_resize(self) -> None:
         if self.size.width != self._width:

@@ -15,8 +15,9 @@ from prism_tui.analysis.forks.whatif import Choice
 from prism_tui.analysis.population.lineage import GridPosition
 from prism_tui.analysis.why.problem_view import ProblemView
 from prism_tui.app.base import ExperimentScreen
+from prism_tui.app.widgets.base import pane, reporting
 from prism_tui.app.widgets.table import Column, LazyTable
-from prism_tui.app.widgets.text import FAILED, MUTED, pane, reporting, safe
+from prism_tui.app.widgets.text import FAILED, MUTED, safe
 from prism_tui.app.widgets.textview import TextView
 from prism_tui.detach import detach
 from prism_tui_storage import presence
@@ -58,7 +59,7 @@ class OverruleScreen(ExperimentScreen):
     BINDINGS = [
         Binding("o", "offline", "start offline", tooltip="With no new calls, as far as the journal goes"),
         Binding("y", "copy", "copy the command"),
-        Binding("a", "address", "server", tooltip="Name a server in place of the stored one"),
+        Binding("a", "app.focus('address')", "server", tooltip="Name a server in place of the stored one"),
     ]
 
     def __init__(
@@ -70,7 +71,7 @@ class OverruleScreen(ExperimentScreen):
         )
         self._view, self._position, self._choices, self._out = view, position, choices, fork_path(reader.path)
         self._table = _Options([Column("What if…", 20, grow=1)], lambda choice: [choice.text])
-        self._address = Input(placeholder="the stored one", compact=True)
+        self._address = Input(placeholder="the stored one", compact=True, id="address")
         self._command = TextView()
         self._started: tuple[subprocess.Popen[bytes], Path] | None = None
 
@@ -100,9 +101,6 @@ class OverruleScreen(ExperimentScreen):
 
     def on_input_submitted(self) -> None:
         self._table.focus()
-
-    def action_address(self) -> None:
-        self._address.focus()
 
     def on_lazy_table_selected(self) -> None:
         if not self._started:

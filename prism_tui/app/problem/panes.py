@@ -1,6 +1,5 @@
 """The panes below the grid: Why, the selected trace, and the plots."""
 
-from textual.app import ComposeResult
 from textual.containers import Horizontal
 
 from prism_tui.analysis.forks.departure import Departure
@@ -15,7 +14,8 @@ from prism_tui.app.problem.loading import LoadedProblem
 from prism_tui.app.problem.passages import TextOptions, emphasised, prose, step_passages
 from prism_tui.app.problem.plots import Plots
 from prism_tui.app.problem.selection import shown_at
-from prism_tui.app.widgets.text import MUTED, joined, one_line, pane, safe
+from prism_tui.app.widgets.base import pane
+from prism_tui.app.widgets.text import MUTED, joined, one_line, safe
 from prism_tui.app.widgets.textview import TextView
 from prism_tui.app.widgets.wrapping import paragraph
 from prism_tui_storage.records import NO_SLOT
@@ -27,17 +27,15 @@ class Panes(Horizontal):
     """As many side by side as fit. The last one shown can be switched to those that do not."""
 
     def __init__(self) -> None:
-        super().__init__()
+
         self._all = [pane(TextView(id=name.lower()), name) for name in ("Why", "Trace", "Plots")]
+        super().__init__(*self._all)
         self._why, self._trace, self._plot = self._all
         self._places, self.current, self.text = 1, 0, ""
         self._view: ProblemView | None = None
         self._plots: Plots | None = None
         self._showing: object = None
         self._traced: object = ()
-
-    def compose(self) -> ComposeResult:
-        yield from self._all
 
     @property
     def all_in_view(self) -> bool:

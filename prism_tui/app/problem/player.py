@@ -5,7 +5,7 @@ from textual.content import Content
 from textual.timer import Timer
 
 from prism_tui.analysis.population.replay import Moment
-from prism_tui.app.widgets.lines import Canvas
+from prism_tui.app.widgets.base import Canvas
 from prism_tui.app.widgets.text import ACCENT, MUTED, fit, safe
 
 SPEEDS = (0.5, 1, 2, 4, 8, 16)  # phases a second

@@ -13,9 +13,11 @@ from prism_tui.analysis.why.problem_view import ProblemView
 from prism_tui.app.problem.drawing import MOVES
 from prism_tui.app.problem.geometry import Geometry
 from prism_tui.app.problem.loading import LoadedProblem
-from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, RIGHT, UNKNOWN, fit, joined, level, safe
+from prism_tui.app.widgets.chart import level
+from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, RIGHT, fit, joined, safe
 from prism_tui.app.widgets.wrapping import Passage
 from prism_tui.text import words
+from prism_tui.text.table import UNKNOWN
 from prism_tui_storage.records import TallyRow
 
 _LABEL, _VALUE = 11, 5

@@ -19,7 +19,7 @@ from prism_tui.app.problem.grid import Grid
 from prism_tui.app.problem.loading import LoadedProblem, is_small, load
 from prism_tui.app.problem.panes import Panes
 from prism_tui.app.problem.player import Player
-from prism_tui.app.problem.selection import Selection, proposal_at, shown_at
+from prism_tui.app.problem.selection import Selection, proposal_at
 from prism_tui.app.problem.trace import TraceScreen
 from prism_tui.app.problem.trace_actions import DIFF, TRACE_ACTIONS, TraceActionsScreen
 from prism_tui.app.widgets.text import MUTED, joined, safe
@@ -108,9 +108,6 @@ class ProblemScreen(TraceActionsScreen):
 
     def place(self) -> tuple[ProblemView, GridPosition] | None:
         return (self._view, self._grid.cursor) if self._view else None
-
-    def picked(self) -> Selection | None:
-        return shown_at(self._view, self._grid.cursor) if self._view else None
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         usable = {

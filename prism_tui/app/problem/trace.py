@@ -107,6 +107,5 @@ class TraceScreen(TraceActionsScreen):
         self._text.go_to(self._doubt)
 
     def action_tokens(self) -> None:
-
         if self._state:
             self.app.push_screen(DenoisingScreen(self._state, None))

@@ -11,7 +11,7 @@ from prism_tui.app.base import ExperimentScreen
 from prism_tui.app.problem.call import CallScreen
 from prism_tui.app.problem.diff import DiffScreen
 from prism_tui.app.problem.overrule import OverruleScreen
-from prism_tui.app.problem.selection import Selection, last_change, rival
+from prism_tui.app.problem.selection import Selection, last_change, rival, shown_at
 from prism_tui_storage.records import NO_SLOT, UseRow
 
 DIFF = Binding("d", "diff", "diff", tooltip="The proposal against its parent")
@@ -32,10 +32,9 @@ class TraceActionsScreen(ExperimentScreen):
         raise NotImplementedError
 
     def picked(self) -> Selection | None:
-        raise NotImplementedError
+        return shown_at(*place) if (place := self.place()) else None
 
     def open_diff(self, old: Selection, new: Selection) -> None:
-
         self.app.push_screen(DiffScreen(self.reader, old, new))
 
     def action_diff(self) -> None:
@@ -51,7 +50,6 @@ class TraceActionsScreen(ExperimentScreen):
             self.notify("This run has no right trace and wrong one to compare here")
 
     def action_calls(self) -> None:
-
         if not (place := self.place()):
             return
         (view, position), first = place, None

@@ -1,16 +1,14 @@
 """Bars of one line: a screen's title, its keys, and a choice among tabs."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from textual import events
 from textual.binding import ActiveBinding, Binding
 from textual.content import Content
 from textual.screen import Screen
 
-from prism_tui.app.widgets.lines import Canvas
+from prism_tui.app.widgets.base import Canvas
 from prism_tui.app.widgets.text import ACCENT, MUTED, fit, joined, one_line
 
 
@@ -84,12 +82,10 @@ class KeyBar(Canvas):
 class Choices(Canvas):
     """A row of tabs that can be clicked. The screen binds any keys."""
 
-    @dataclass
-    class Chosen(events.Event):
-        index: int
-
-    _labels: Sequence[Content] = ()
-    _current = 0
+    def __init__(self, choose: Callable[[int], object]) -> None:
+        super().__init__()
+        self._choose, self._current = choose, 0
+        self._labels: Sequence[Content] = ()
 
     def show(self, labels: Sequence[Content], current: int) -> None:
         if (labels, current) != (self._labels, self._current):
@@ -109,9 +105,6 @@ class Choices(Canvas):
                 line += label.pad_left(1).pad_right(gap)
             self.buttons.append((range(start, line.cell_length), partial(self._choose, index)))
         return [line]
-
-    def _choose(self, index: int) -> None:
-        self.post_message(self.Chosen(index))
 
     def _width(self, start: int, stop: int, gap: int) -> int:
         return sum(label.cell_length + 1 + gap for label in self._labels[start:stop])

@@ -1,4 +1,4 @@
-"""The one chart. A NaN, or a value far off the axis, makes plotext abort the process: none gets there."""
+"""Charts and sparklines. A NaN, or a value far off the axis, would make plotext abort the process."""
 
 import asyncio
 import math
@@ -7,15 +7,18 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib import import_module
-from typing import Any
+from typing import Any, TypeVar
 
 from textual.content import Content
 
-from prism_tui.app.widgets.lines import Canvas
-from prism_tui.app.widgets.text import MUTED, SERIES, joined, safe, thinned
+from prism_tui.app.widgets.base import Canvas
+from prism_tui.app.widgets.text import MUTED, joined, safe
 
 Point = tuple[float, float]
 Limits = tuple[float, float]
+T = TypeVar("T")
+SERIES = ("$text-primary", "$text-accent", "$text-secondary", "$text-success", "$text-warning", "$text-error")
+_LEVELS = "▁▂▃▄▅▆▇"  # a full block would run into the row above
 _MARKERS = "●◆▲■○◇△□"
 _COLOUR = re.compile(r"\x1b\[(?:38;5;(\d+)|[\d;]*)m")
 _FIRST_INK = 16  # plotext is given numbered colours, which stand for our styles
@@ -26,7 +29,7 @@ class Series:
     name: str  # blank to stay out of the legend
     y: Sequence[float | None]
     x: Sequence[float] | None = None  # by default 0, 1, 2, …
-    style: str = ""  # by default the next of text.SERIES
+    style: str = ""  # by default the next of SERIES
     marker: str = ""  # one character, so that colour is not all that tells series apart
     lines: bool = True
 
@@ -53,6 +56,20 @@ def short(value: float) -> str:
         if size <= abs(value) < 1000 * size:
             return f"{value / size:.3g}{suffix}"
     return f"{value:.3g}"
+
+
+def level(share: float | None) -> str:
+    """One cell of a sparkline, for a value from 0 to 1."""
+    if share is None or not 0 <= share < float("inf"):
+        return " "
+    return _LEVELS[round(min(share, 1) * (len(_LEVELS) - 1))]
+
+
+def thinned(values: Sequence[T], most: int) -> list[T]:
+    """Evenly spaced, with both ends."""
+    if len(values) <= most:
+        return list(values)
+    return [values[round(k * (len(values) - 1) / (most - 1))] for k in range(most)]
 
 
 class Chart(Canvas):

@@ -5,29 +5,18 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from textual import events
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.cache import LRUCache
 from textual.content import Content
 from textual.geometry import Size
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from prism_tui.app.widgets.text import MUTED, fit, reporting, safe, to_strip
-
-
-def moving(down: str, up: str, first: str, last: str) -> list[BindingType]:
-    """The arguments are descriptions. The widget supplies the actions `move`, `page` and `edge`."""
-    return [
-        Binding("down,j", "move(1)", down, show=False),
-        Binding("up,k", "move(-1)", up, show=False),
-        Binding("pagedown,ctrl+d", "page(1)", "page down", show=False),
-        Binding("pageup,ctrl+u", "page(-1)", "page up", show=False),
-        Binding("home,g", "edge(0)", first, show=False),
-        Binding("end,G", "edge(1)", last, show=False),
-    ]
-
+from prism_tui.app.widgets.base import moving, reporting, to_strip
+from prism_tui.app.widgets.text import MUTED, fit, safe
 
 R = TypeVar("R")
+Cells = Sequence[str | Content]  # of one row
 WINDOW = 64  # rows fetched at once
 _GAP = 2
 
@@ -79,9 +68,9 @@ class LazyTable(ScrollView, Generic[R], can_focus=True, inherit_bindings=False):
     def __init__(
         self,
         columns: Sequence[Column],
-        cells: Callable[[R], Sequence[str | Content]],
+        cells: Callable[[R], Cells],
         *,
-        empty: str = "Nothing here.",
+        empty: str = "None.",
         id: str | None = None,
     ) -> None:
         super().__init__(id=id)
@@ -217,7 +206,7 @@ class LazyTable(ScrollView, Generic[R], can_focus=True, inherit_bindings=False):
             line = self._line(" ", self.cells(row))
         return to_strip(self, fit(line, width), style)
 
-    def _line(self, marker: str, cells: Sequence[str | Content]) -> Content:
+    def _line(self, marker: str, cells: Cells) -> Content:
         fitted = [
             fit(_flat(safe(cell)), width, right=column.right)
             for cell, column, width in zip(cells, self.columns, self.column_widths, strict=True)

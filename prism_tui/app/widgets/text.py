@@ -1,22 +1,10 @@
 """Text from a model, a user or a file, made safe to show; and the styles that carry a meaning."""
 
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import TypeVar
 
-from rich.segment import Segment
 from textual.content import Content
-from textual.message_pump import MessagePump
-from textual.strip import Strip
-from textual.style import Style
-from textual.widget import Widget
 
-from prism_tui.text.table import UNKNOWN as UNKNOWN
-from prism_tui_storage.errors import BadInput
-
-T = TypeVar("T")
-W = TypeVar("W", bound=Widget)
+from prism_tui.text.table import UNKNOWN
 
 RIGHT = "$text-success"
 WRONG = "$text-error"
@@ -25,9 +13,7 @@ MUTED = "$foreground-muted"
 ACCENT = "$text-primary"
 FOUND = "bold reverse"
 GRADE_STYLES = {True: RIGHT, False: WRONG, None: ""}
-SERIES = ("$text-primary", "$text-accent", "$text-secondary", "$text-success", "$text-warning", "$text-error")
 
-_LEVELS = "▁▂▃▄▅▆▇"  # a full block would run into the row above
 _BLANK = re.compile("[\t\r\x0b\x0c\u2028\u2029]")
 _UNSAFE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
@@ -73,38 +59,3 @@ def percent(share: float | None) -> str:
     if share is None:
         return UNKNOWN
     return "<1%" if 0 < share <= 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
-
-
-def level(share: float | None) -> str:
-    """One cell of a sparkline, for a value from 0 to 1."""
-    if share is None or not 0 <= share < float("inf"):
-        return " "
-    return _LEVELS[round(min(share, 1) * (len(_LEVELS) - 1))]
-
-
-def thinned(values: Sequence[T], most: int) -> list[T]:
-    """Evenly spaced, with both ends."""
-    if len(values) <= most:
-        return list(values)
-    return [values[round(k * (len(values) - 1) / (most - 1))] for k in range(most)]
-
-
-def to_strip(widget: Widget, line: Content, base: Style | None = None) -> Strip:
-    """For `render_line`: one line in the theme's colours."""
-    parts = line.render(base or widget.visual_style, end="", parse_style=widget.app.stylesheet.parse_style)
-    return Strip([Segment(text, style.rich_style) for text, style in parts])
-
-
-def pane(widget: W, title: str = "") -> W:
-    """The widget, in a titled border."""
-    widget.border_title = title
-    return widget.add_class("pane")
-
-
-@contextmanager
-def reporting(widget: MessagePump) -> Iterator[None]:
-    """Show BadInput as a message, instead of ending the app."""
-    try:
-        yield
-    except BadInput as error:
-        widget.app.notify(str(error), severity="error", timeout=10)

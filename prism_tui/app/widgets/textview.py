@@ -9,8 +9,8 @@ from textual.geometry import Size
 from textual.strip import Strip
 from textual.widget import Widget
 
-from prism_tui.app.widgets.table import moving
-from prism_tui.app.widgets.text import fit, safe, to_strip
+from prism_tui.app.widgets.base import moving, to_strip
+from prism_tui.app.widgets.text import fit, safe
 from prism_tui.app.widgets.wrapping import LazyLines, Passage, paragraph
 
 

@@ -9,7 +9,6 @@ from rich.cells import cell_len
 from textual.content import Content, Span
 
 from prism_tui.app.widgets.text import fit, safe
-from prism_tui.text.formats import as_markdown, as_text
 from prism_tui.text.table import Table
 
 
@@ -105,6 +104,7 @@ def paragraph(text: str | Content, gutter: str | Content = "", style: str = "") 
 
 def table_passage(table: Table) -> Passage:
     """A report's table, which is copied as Markdown."""
+    from prism_tui.text.formats import as_markdown, as_text  # slow to import
 
     def lines(width: int) -> LazyLines:
         title, _, rest = as_text(table, max(20, width - 1)).partition("\n")

@@ -17,6 +17,7 @@ from prism_tui_storage.queries import clinic
 from prism_tui_storage.reader import Reader
 from prism_tui_storage.records import ProgressTotal, RunRow
 
+Rows = Iterable[Iterable[object]]
 _PIPED_WIDTH = 110
 _LISTED = 10  # rows of a long list that are printed as text; JSON has them all
 
@@ -71,7 +72,7 @@ def _add_cost(report: VerifierReport, reader: Reader, run: RunRow) -> None:
     _survey(cost := Cost(), reader, run)
     names = clinic.names(reader, [lost.problem for lost in cost.lost])
     header = ("problem", "kind", "how", "iteration", "slot")
-    rows = [(names[p], kind, fell.how, fell.iteration, fell.slot) for p, fell, kind, _ in cost.lost]
+    rows = [(names[problem], *rest) for problem, *rest, _ in cost.lost]
     report.data["cost"].append(_about(run) | vars(cost) | {"lost": _records(header, rows)})
     report.parts += [
         [f"Cost to {run_name(run)}", *findings.of_cost(cost)],
@@ -135,17 +136,11 @@ def _as_data(rates: dict[str, Rate]) -> dict[str, dict[str, Any]]:
     return {name: rate._asdict() for name, rate in rates.items()}
 
 
-def _records(header: tuple[str, ...], rows: Iterable[Iterable[object]]) -> list[dict[str, object]]:
+def _records(header: tuple[str, ...], rows: Rows) -> list[dict[str, object]]:
     return [dict(zip(header, row, strict=True)) for row in rows]
 
 
-def _table(
-    title: str,
-    header: tuple[str, ...],
-    rows: Iterable[Iterable[object]],
-    labels: int,
-    most: int | None = None,
-) -> Table:
+def _table(title: str, header: tuple[str, ...], rows: Rows, labels: int, most: int | None = None) -> Table:
     cells = [[str(cell) for cell in row] for row in rows]
     left = len(cells) - len(cells[:most])
     notes = [f"And {left:,} more, which --json lists."] if left else []

@@ -90,11 +90,8 @@ async def _check_role(need: RoleSpec, backend: Backend, templates: Mapping[str, 
     status, reading = _read(role, reply)
     tokens = f"{reply.completion_tokens:,} tokens in " if reply.completion_tokens else ""
     thought = ", with its reasoning set apart" if reply.reasoning else ""
-    return (
-        status,
-        role,
-        f"{settings.model_for(role)}, {tokens}{time.monotonic() - began:.1f} s{thought}: {reading}",
-    )
+    took = time.monotonic() - began
+    return status, role, f"{settings.model_for(role)}, {tokens}{took:.1f} s{thought}: {reading}"
 
 
 def _read(role: str, reply: Reply) -> tuple[Status, str]:
