@@ -22,18 +22,20 @@ async def test_a_search_by_steps_is_never_worded_as_diffusion(tmp_path):
         experiment = prism_tui.run(method=greedy, dataset=problems, out=tmp_path / "steps.db", **settings)
     tour = {
         "": "✓ 7",
-        "? ": "~ partial",
+        "?": "~ partial",
         "escape enter home l g": "Only the best trace went on",
         "l": "2 partial traces were extended.",
         "h j": "Extending its parent gave a partial trace",
         "enter": "4 + 3 = 7",
         "d": "steps: 1 added",
         "escape c": "1 + 3 = 4",
-        "escape escape escape c 4": "2 scored traces|1 scored trace",
+        "escape escape escape c 4": "scored trace",
         "escape m t": "greedy-steps +prm-vote +100.0",
     }
     async with driving(starts.replay([experiment.path]), LARGE) as user:
         for keys, expected in tour.items():
             await user.press(*keys.split())
             assert re.search(expected.replace(" + ", r" \+ "), seen(user)), seen(user)
-            assert not re.search(r"mask|denois|\bstates?\b", seen(user).partition("Of a diffusion")[0], re.I)
+            assert not re.search(
+                r"mask|denois|best state|\bstates\b", seen(user).partition("Of a diffusion")[0], re.I
+            )

@@ -101,3 +101,13 @@ async def test_a_chart_survives_any_values():
             user.app.screen.widget.show(*series, y=limits, rule=math.nan)
             await user.settle()
             assert "wild  ● a  ◆ b  ▲ c" in user.text and user.text.count("●") > 1
+
+
+async def test_the_scroll_bar_can_be_dragged_through_one_long_paragraph():
+    async with showing(lambda: TextView("\n".join(f"line {k}" for k in range(1000)))) as user:
+        await user.pilot.mouse_down(offset=(79, 1))
+        await user.pilot.hover(offset=(60, 22))
+        await user.pilot.mouse_up(offset=(60, 22))
+        await user.pilot.hover(offset=(79, 1))
+        await user.settle()
+        assert "line 999" in user.text
