@@ -84,7 +84,7 @@ async def test_the_sample_tells_each_runs_own_outcome():
 async def test_the_clinic_opens_on_a_given_call(stored):
     last = [row for row in stored.rows(ReadingRow) if row.kind == "too-few-labels"][-1]
     async with driving(lambda app: app.push_screen(ClinicScreen(stored, 1, call=last.call))) as user:
-        assert user.app.screen.memory.call == last.call
+        assert user.app.screen.state.call == last.call
         await user.press("2", "1")
         assert user.app.screen.query_one("#replies").row.reading == last
 
