@@ -11,7 +11,6 @@ from prism_tui.analysis.clinic import findings, incidents
 from prism_tui.analysis.clinic.failures import Failures, Group
 from prism_tui.analysis.clinic.incidents import Fate, Incident
 from prism_tui.app.clinic import marking
-from prism_tui.app.clinic.editing import EditScreen
 from prism_tui.app.clinic.human_labels import HumanLabelsScreen
 from prism_tui.app.clinic.marking import step_blocks
 from prism_tui.app.clinic.rates import RatesScreen
@@ -221,6 +220,8 @@ for the run in the title.
         self.notify(f"{len(self._marked):,} marked", timeout=2)
 
     def action_edit(self) -> None:
+        from prism_tui.app.clinic.editing import EditScreen  # Textual's editor is slow to import
+
         incident, shown = self._current()
         if shown.reading is None:
             raise BadInput("only a prompted verifier's replies can be edited")

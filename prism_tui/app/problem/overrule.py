@@ -59,7 +59,7 @@ class OverruleScreen(ExperimentScreen):
     BINDINGS = [
         Binding("o", "offline", "start offline", tooltip="With no new calls, as far as the journal goes"),
         Binding("y", "copy", "copy the command"),
-        Binding("a", "app.focus('address')", "server", tooltip="Name a server in place of the stored one"),
+        Binding("a", "address", "server", tooltip="Name a server in place of the stored one"),
     ]
 
     def __init__(
@@ -71,7 +71,7 @@ class OverruleScreen(ExperimentScreen):
         )
         self._view, self._position, self._choices, self._out = view, position, choices, fork_path(reader.path)
         self._table = _Options([Column("What if…", 20, grow=1)], lambda choice: [choice.text])
-        self._address = Input(placeholder="the stored one", compact=True, id="address")
+        self._address = Input(placeholder="the stored one", compact=True)
         self._command = TextView()
         self._started: tuple[subprocess.Popen[bytes], Path] | None = None
 
@@ -101,6 +101,9 @@ class OverruleScreen(ExperimentScreen):
 
     def on_input_submitted(self) -> None:
         self._table.focus()
+
+    def action_address(self) -> None:
+        self._address.focus()
 
     def on_lazy_table_selected(self) -> None:
         if not self._started:
