@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from prism_tui.analysis.why.case import ProblemView
+from prism_tui.analysis.why.problem_view import ProblemView
 from prism_tui_engine.core import scoring
 from prism_tui_engine.core.registry import METHODS
 from prism_tui_engine.core.steps import split_steps
@@ -21,9 +21,8 @@ NOTES = {1: "sound", 0: "unclear", -1: "does not follow"}
 
 class Story:
     def __init__(self, method="prism", gold="60", question=QUESTION, **config):
-        self.run = r.RunRow(
-            1, method, method, 0, ("prm-vote", "majority"), CONFIG | config, METHODS[method].traits
-        )
+        traits = METHODS[method].traits if method in METHODS.names() else r.Traits()
+        self.run = r.RunRow(1, method, method, 0, ("prm-vote", "majority"), CONFIG | config, traits)
         self.problem = r.ProblemRow(0, "books", 1, gold, {})
         self.history, self.rows, self.texts, self._groups = History(0, 1), [], {1: question}, {}
 

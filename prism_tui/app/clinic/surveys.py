@@ -1,22 +1,22 @@
 """The two tabs that read every verification of a run: what failures cost, and how good the scores are."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import ClassVar, Generic, TypeVar
+from operator import itemgetter
+from typing import Any, Generic, TypeVar
 
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.containers import Horizontal
 from textual.content import Content
 
 from prism_tui.analysis.clinic import findings
-from prism_tui.analysis.clinic.cost import Cost, Lost
-from prism_tui.analysis.clinic.quality import Quality
-from prism_tui.analysis.clinic.survey import Survey
+from prism_tui.analysis.clinic.surveys import Cost, Lost, Quality, Survey
 from prism_tui.app.clinic import marking
-from prism_tui.app.clinic.tabs import Memory, Tab
+from prism_tui.app.clinic.tabs import ClinicState, Tab
+from prism_tui.app.widgets.base import pane
 from prism_tui.app.widgets.chart import Chart, Series
-from prism_tui.app.widgets.table import Column, Table
+from prism_tui.app.widgets.table import Cells, Column, LazyTable
 from prism_tui.app.widgets.text import FAILED, MUTED, one_line, percent, safe
 from prism_tui.app.widgets.textview import TextView
 from prism_tui_storage.queries.clinic import names
@@ -30,14 +30,14 @@ _PLACE = (Column("problem", 10, grow=1), Column("t", 3, right=True), Column("slo
 S = TypeVar("S", bound=Survey)
 
 
-class Surveying(Tab, Generic[S]):
+class SurveyScreen(Tab, Generic[S]):
     """Reads in the background, a batch at a time, so that the tab opens at once on a file of any size."""
 
-    AUTO_FOCUS = "Table"
+    AUTO_FOCUS = "LazyTable"
     SURVEY: type[S]
 
-    def __init__(self, reader: Reader, run: int, memory: Memory | None = None) -> None:
-        super().__init__(reader, run, memory)
+    def __init__(self, reader: Reader, run: int, state: ClinicState) -> None:
+        super().__init__(reader, run, state)
         self._key = self.NAME, run
         self._reading: S | None = None
 
@@ -45,14 +45,14 @@ class Surveying(Tab, Generic[S]):
         raise NotImplementedError
 
     def status(self) -> str | Content:
-        if self._reading is None or self._key in self.memory.surveys:
+        if self._reading is None or self._key in self.state.surveys:
             return ""
         return safe(f"reading {percent(self._reading.problems / max(1, self.reader.problem_count))}", FAILED)
 
     def reload(self) -> None:
         if self._reading is not None:
             return
-        event, survey = self.memory.surveys.get(self._key, (None, None))
+        event, survey = self.state.surveys.get(self._key, (None, None))
         if survey:
             self.draw(survey)
         if event != self.engine.engine_status.event:
@@ -62,11 +62,11 @@ class Surveying(Tab, Generic[S]):
     def _read_on(self, survey: S, event: int) -> None:
         def took(read: int) -> None:
             if survey.problems == self.reader.problem_count:
-                self.memory.surveys[self._key] = (event, survey)
+                self.state.surveys[self._key] = (event, survey)
                 self.draw(survey)
                 self.set_timer(_REST, self._rested)
             else:
-                if read == survey.problems and self._key not in self.memory.surveys:
+                if read == survey.problems and self._key not in self.state.surveys:
                     self.draw(survey)
                 self._read_on(survey, event)
             self.retitle()
@@ -75,22 +75,33 @@ class Surveying(Tab, Generic[S]):
 
     def _rested(self) -> None:
         self._reading = None
-        if self.memory.surveys[self._key][0] != self.engine.engine_status.event:
+        if self.state.surveys[self._key][0] != self.engine.engine_status.event:
             self.reload()
 
     def summarise(self, survey: S, lines: list[str]) -> None:
-        partly = survey.problems < self.reader.problem_count
-        note = [safe(f"In the first {survey.problems:,} problems; the rest are being read.", FAILED)] * partly
-        self.query_one(TextView).show(*note, *lines)
+        note = safe(f"In the first {survey.problems:,} problems; the rest are being read.", FAILED)
+        self.query_one(TextView).show(
+            *([note] if survey.problems < self.reader.problem_count else []), *lines
+        )
 
-    def named(
-        self, rows: Sequence[Lost] | Sequence[Scored], start: int, stop: int
-    ) -> list[tuple[str, Lost | Scored]]:
-        known = names(self.reader, [row.problem for row in rows[start:stop]])
-        return [(known.get(row.problem, ""), row) for row in rows[start:stop]]
+    def list_traces(self, rows: Sequence[Lost | Scored], cells: Callable[[Any], Cells]) -> None:
+        """Each with its problem's name and its place, and then its own `cells`."""
+
+        def fetch(start: int, stop: int) -> list[tuple[Lost | Scored, Cells]]:
+            known = names(self.reader, [row.problem for row in rows[start:stop]])
+            return [
+                (row, [one_line(known.get(row.problem, "")), str(row.iteration), str(row.slot), *cells(row)])
+                for row in rows[start:stop]
+            ]
+
+        self.query_one(LazyTable).show(len(rows), fetch)
+
+    def on_lazy_table_selected(self, event: LazyTable.Selected) -> None:
+        trace: Lost | Scored = event.row[0]
+        self.app.open_problem(self.reader, self.run, trace.problem, trace.iteration, trace.slot)
 
 
-class CostScreen(Surveying[Cost]):
+class CostScreen(SurveyScreen[Cost]):
     SURVEY = Cost
     NAME = "cost"
     HELP = """
@@ -100,34 +111,24 @@ class CostScreen(Surveying[Cost]):
 the last right traces scored 0 because its verification failed. It was then dropped by a resample, replaced \
 by a proposal, or rejected as a proposal. Enter goes to that cell.
     """
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("f", "failure", "failure", tooltip="Its reply, in tab 1")
-    ]
+    BINDINGS = [Binding("f", "failure", "failure", tooltip="Its reply, in tab 1")]
 
     def panes(self) -> ComposeResult:
         yield TextView(id="summary")
         columns = (*_PLACE, Column("the trace was", 13), Column("failure", 20, grow=1))
-        table = Table(columns, _lost_cells, empty="None.").add_class("pane")
-        table.border_title = "Last right answers lost to a failure"
-        yield table
+        yield pane(LazyTable(columns, itemgetter(1)), "Last right answers lost to a failure")
 
     def draw(self, cost: Cost) -> None:
         self.summarise(cost, findings.of_cost(cost))
-        self.query_one(Table).show(len(cost.lost), partial(self.named, cost.lost))
-
-    def on_table_selected(self, event: Table.Selected) -> None:
-        lost: Lost = event.row[1]
-        self.app.open_problem(
-            self.reader, self.run, lost.problem, lost.casualty.iteration, lost.casualty.slot
-        )
+        self.list_traces(cost.lost, lambda lost: (lost.how, one_line(lost.kind, FAILED)))
 
     def action_failure(self) -> None:
-        if row := self.query_one(Table).row:
-            self.memory.call = row[1].call
+        if row := self.query_one(LazyTable).row:
+            self.state.call = row[0].call
             self.switch("replies", self.run)
 
 
-class QualityScreen(Surveying[Quality]):
+class QualityScreen(SurveyScreen[Quality]):
     SURVEY = Quality
     NAME = "quality"
     HELP = """
@@ -145,8 +146,7 @@ The list holds the confidently wrong traces, then the right ones that scored low
     def panes(self) -> ComposeResult:
         yield TextView(id="summary")
         columns = (*_PLACE, Column("score", 5), Column("trace", 7), Column("", 10, optional=1))
-        table = Table(columns, _misjudged_cells, empty="None.").add_class("pane")
-        table.border_title = "Misjudged traces"
+        table = pane(LazyTable(columns, itemgetter(1)), "Misjudged traces")
         yield Horizontal(Chart("Right, by score"), table)
 
     def draw(self, quality: Quality) -> None:
@@ -161,24 +161,9 @@ The list holds the confidently wrong traces, then the right ones that scored low
             empty="nothing to compare",
         )
         rows = [*quality.worst(right=False), *quality.worst(right=True)]
-        self.query_one(Table).show(len(rows), partial(self.named, rows))
-
-    def on_table_selected(self, event: Table.Selected) -> None:
-        check: Scored = event.row[1]
-        self.app.open_problem(self.reader, self.run, check.problem, check.iteration, check.slot)
+        self.list_traces(rows, _misjudged_cells)
 
 
-def _lost_cells(row: tuple[str, Lost]) -> Sequence[str | Content]:
-    name, (_, casualty, kind, _) = row
-    return one_line(name), str(casualty.iteration), str(casualty.slot), casualty.how, one_line(kind, FAILED)
-
-
-def _misjudged_cells(row: tuple[str, Scored]) -> Sequence[str | Content]:
-    name, check = row
-    place = one_line(name), str(check.iteration), str(check.slot)
-    return (
-        *place,
-        f"{check.score:.2f}",
-        marking.grade(check.correct),
-        safe("holds gold" * check.suspect, MUTED),
-    )
+def _misjudged_cells(check: Scored) -> Cells:
+    note = safe("holds gold" if check.suspect else "", MUTED)
+    return f"{check.score:.2f}", marking.grade(check.correct), note

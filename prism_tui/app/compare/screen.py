@@ -3,29 +3,33 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.containers import Horizontal
 from textual.content import Content
 from textual.widgets import Static
 
+from prism_tui.analysis.intervals import interval
+from prism_tui.analysis.report.build import build_report
 from prism_tui.analysis.report.comparison import (
     Comparison,
     Entry,
+    MethodRow,
     Point,
+    Scoreboard,
+    scoreboard,
     verdict,
 )
-from prism_tui.analysis.report.scoreboard import Row, Scoreboard, scoreboard
+from prism_tui.analysis.report.tables import report_tables
 from prism_tui.app.base import ExperimentScreen
-from prism_tui.app.chore import LatestOnlyWorker
 from prism_tui.app.compare.disagreements import DisagreementScreen
-from prism_tui.app.compare.tables import TablesScreen
 from prism_tui.app.widgets.chart import Chart, Series, short
-from prism_tui.app.widgets.table import Column, Table
-from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, RIGHT, UNKNOWN, WRONG, joined, percent, safe
-from prism_tui.text.table import interval, number, p_value
+from prism_tui.app.widgets.table import Cells, Column, LazyTable
+from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, RIGHT, WRONG, joined, percent, safe
+from prism_tui.app.widgets.textview import TextView
+from prism_tui.app.widgets.wrapping import table_passage
+from prism_tui.text.table import UNKNOWN, number, p_value
 from prism_tui_storage.reader import Reader
 
 COLUMNS = (
@@ -45,7 +49,6 @@ COLUMNS = (
 
 
 class CompareScreen(ExperimentScreen):
-    CSS_PATH = "compare.tcss"
     HELP = """Each method and aggregator, over its finished problems, with repeats pooled.
 
 A          the row that the others are set against
@@ -57,37 +60,31 @@ oracle     problems whose last population holds a right answer
 damage     problems that had a right answer and lost it
 selection  problems where it was still there, and was not chosen
 problems   those finished × repeats. Until all are, rows may rest on different problems"""
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("a", "choose", "make A", tooltip="Set the other rows against this one"),
         Binding("t", "tables", "all tables", tooltip="The whole report"),
     ]
 
     def __init__(self, reader: Reader) -> None:
-        super().__init__(reader)
-        self._table: Table[Row] = Table(COLUMNS, self._cells, empty="Reading…", id="methods")
+        super().__init__(reader, "compare")
+        self._table: LazyTable[MethodRow] = LazyTable(COLUMNS, self._cells, empty="Reading…", id="methods")
         self._view: Scoreboard | None = None
         self._first: Entry | None = None
-        self._reading = LatestOnlyWorker(self)
+        self._verdict = Static(id="sentence")
 
     def body(self) -> ComposeResult:
         yield self._table
-        yield Static(id="sentence")
+        yield self._verdict
         with Horizontal(id="charts"):
             yield Chart("population accuracy by depth", id="depth")
             yield Chart("accuracy by compute", id="frontier")
-
-    def crumbs(self) -> Sequence[str | Content]:
-        return (*super().crumbs(), "compare")
 
     def status(self) -> str | Content:
         partly = self._view and any(row.summary.unfinished for row in self._view.rows)
         return safe("only finished problems count", FAILED) if partly else ""
 
-    def reload(self) -> None:
-        self._read(patient=True)
-
-    def _read(self, *, patient: bool) -> None:
-        self._reading.ask(partial(scoreboard, self.reader, self._first), self._show, patient=patient)
+    def reload(self, *, throttled: bool = True) -> None:
+        self.in_background(partial(scoreboard, self.reader, self._first), self._show, throttled=throttled)
 
     def _show(self, view: Scoreboard) -> None:
         self._view, self._first = view, self._first or view.first
@@ -97,52 +94,50 @@ problems   those finished × repeats. Until all are, rows may rest on different 
         self._table.show_rows(view.rows)
         self.retitle()
 
-    def _cells(self, row: Row) -> Sequence[str | Content]:
+    def _cells(self, row: MethodRow) -> Cells:
         summary, result, versus = row
         points = self._view.points if self._view else ()
         best = any(point.on_frontier and (point.name, point.aggregator) == row.entry for point in points)
         compute = result.passes or result.tokens
         return (
-            safe("A" * (row.entry == self._first), f"bold {ACCENT}"),
+            safe("A" if row.entry == self._first else "", f"bold {ACCENT}"),
             summary.name,
             result.aggregator,
             interval(result.accuracy),
-            "◆ " * best + short(compute) if compute else UNKNOWN,
+            f"{'◆ ' if best else ''}{short(compute)}" if compute else UNKNOWN,
             _gap(versus),
             p_value(versus.difference.p) if versus else "",
             percent(summary.oracle.mean if summary.oracle else None),
             percent(result.loss.pool_damage if result.loss else None),
             percent(result.loss.selection_error if result.loss else None),
             number(summary.net_flip.net.mean if summary.net_flip else None, "+.2f"),
-            safe(summary.extent, FAILED * bool(summary.unfinished)),
+            safe(summary.extent, FAILED if summary.unfinished else ""),
         )
 
-    def on_table_highlighted(self, event: Table.Highlighted) -> None:
+    def on_lazy_table_highlighted(self, event: LazyTable.Highlighted) -> None:
         if self._view is None:
             return
-        row: Row = event.row
-        self.query_one("#sentence", Static).update(self._sentence(row))
-        pair = {each.entry: each for each in self._view.rows if each.entry in (self._first, row.entry)}
-        curves = {
-            each.summary.name: [e.mean if e else None for e in each.summary.pop_acc] for each in pair.values()
-        }
+        row: MethodRow = event.row
+        self._verdict.update(self._sentence(row))
+        pair = (each.summary for each in self._view.rows if each.entry in (self._first, row.entry))
+        curves = {summary.name: [e.mean if e else None for e in summary.pop_acc] for summary in pair}
         depth = [Series(name, curve) for name, curve in curves.items()]
         self.query_one("#depth", Chart).show(*depth, y=(0, 1), y_label=percent)
         self.query_one("#frontier", Chart).show(*_scatter(self._view.points, row.entry), y_label=percent)
 
-    def _sentence(self, row: Row) -> Content:
+    def _sentence(self, row: MethodRow) -> Content:
         if row.entry == self._first:
             return safe("This is A. Enter on another row lists the problems where the two disagree.", MUTED)
         if row.versus is None:
             return safe("It shares no finished, graded problem with A.", MUTED)
         gap = row.versus.difference
         return joined(
-            safe("A is " * gap.clear + verdict(gap, row.versus.corrected_p), "bold"),
+            safe(("A is " if gap.clear else "") + verdict(gap, row.versus.corrected_p), "bold"),
             f"A − this {interval(gap, '+.1f')}",
             f"A won {gap.wins:,}, lost {gap.losses:,}",
         )
 
-    def on_table_selected(self, event: Table.Selected) -> None:
+    def on_lazy_table_selected(self, event: LazyTable.Selected) -> None:
         if self._view is None or self._first is None or event.row.entry == self._first:
             self.notify("Choose another row to set against A.")
         else:
@@ -151,10 +146,8 @@ problems   those finished × repeats. Until all are, rows may rest on different 
     def action_choose(self) -> None:
         if row := self._table.row:
             self._first = row.entry
-            self.query_one("#sentence", Static).update(
-                safe("Setting the other rows against this one…", MUTED)
-            )
-            self._read(patient=False)
+            self._verdict.update(safe("Setting the other rows against this one…", MUTED))
+            self.reload(throttled=False)
 
     def action_tables(self) -> None:
         self.app.push_screen(TablesScreen(self.reader, self._first))
@@ -181,3 +174,25 @@ def _scatter(points: Sequence[Point], chosen: Entry) -> list[Series]:
         Series(name, [p.accuracy for p in part], [p.compute for p in part], style, marker, name == "frontier")
         for name, (part, marker, style) in parts.items()
     ]
+
+
+class TablesScreen(ExperimentScreen):
+    HELP = "The report as it stood when this page was opened. y copies it as Markdown."
+    BINDINGS = [Binding("r", "read", "refresh", tooltip="Read the file again")]
+
+    def __init__(self, reader: Reader, first: Entry | None) -> None:
+        super().__init__(reader, "compare", "tables")
+        self._against = ":".join(first) if first else None
+        self._text = TextView("Reading…")
+
+    def body(self) -> ComposeResult:
+        yield self._text
+
+    def on_mount(self) -> None:
+        self.action_read()
+
+    def action_read(self) -> None:
+        self.in_background(
+            lambda: report_tables(build_report([self.reader], against=self._against)),
+            lambda tables: self._text.show(*map(table_passage, tables), keep_place=True),
+        )

@@ -5,19 +5,9 @@ from itertools import groupby
 
 from textual.content import Content
 
-from prism_tui.app.widgets.table import Column
-from prism_tui.app.widgets.text import (
-    ACCENT,
-    FAILED,
-    MUTED,
-    RIGHT,
-    WRONG,
-    joined,
-    level,
-    one_line,
-    safe,
-    thinned,
-)
+from prism_tui.app.widgets.chart import level, thinned
+from prism_tui.app.widgets.table import Cells, Column
+from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, RIGHT, WRONG, graded, joined, one_line, safe
 from prism_tui_storage.queries.overview import Line
 from prism_tui_storage.records import ProgressRow
 
@@ -33,14 +23,6 @@ SIGNS = {
 }
 _QUIET = "$foreground 25%"
 _BARS = {"-": f"{WRONG} 75%", "o": "$foreground 45%"}  # a wrong answer that scores well should stand out
-SORTED_BY = {  # the column that shows each sort's key
-    "problem": "problem",
-    "outcome": "outcome",
-    "right": "right",
-    "score": "scores",
-    "answers": "answers",
-    "failures": "failed",
-}
 
 
 def columns(first: Sequence[Line], particles: int, iterations: int) -> list[Column]:
@@ -60,7 +42,7 @@ def columns(first: Sequence[Line], particles: int, iterations: int) -> list[Colu
     ]
 
 
-def cells(line: Line) -> list[str | Content]:
+def cells(line: Line) -> Cells:
     name, question = one_line(line.problem.name), one_line(line.question, MUTED, 200)
     if (progress := line.progress) is None:
         return [name.stylize(MUTED), safe("not begun", MUTED), *[""] * 6, question]
@@ -88,15 +70,14 @@ def outcome(progress: ProgressRow) -> Content:
         return safe("! unfinished", FAILED)
     if progress.phase != "finished":
         return safe(f"t{progress.iteration} {progress.phase}", ACCENT)
-    sign, style = {True: ("✓ ", RIGHT), False: ("✗ ", WRONG), None: ("= ", "")}[progress.correct]
-    return one_line(sign + ("no answer" if progress.answer is None else progress.answer), style, 100)
+    return graded(progress.answer, progress.correct, "= ")
 
 
 def _flags(progress: ProgressRow) -> Content:
     return joined(
-        safe("lost" * progress.lost, f"bold {WRONG}"),
-        safe("rescued" * progress.rescued, RIGHT),
-        safe("collapsed" * progress.collapsed, FAILED),
+        safe("lost" if progress.lost else "", f"bold {WRONG}"),
+        safe("rescued" if progress.rescued else "", RIGHT),
+        safe("collapsed" if progress.collapsed else "", FAILED),
         by=" ",
     )
 

@@ -1,16 +1,16 @@
-"""What the dashboard says of the highlighted problem, in the words of that problem's own screen."""
+"""The preview's contents: a problem's populations, and the event that decided it."""
 
 from typing import NamedTuple
 
 from textual.content import Content
 
+from prism_tui.analysis.forks.departure import departure
 from prism_tui.analysis.why.outcome import outcome
 from prism_tui.app.dashboard import cells
-from prism_tui.app.dashboard.fork import departure_line
-from prism_tui.app.problem.banner import verdict
-from prism_tui.app.problem.loading import Loaded, load
-from prism_tui.app.widgets.text import MUTED, RIGHT, joined, one_line, safe
-from prism_tui.text import words
+from prism_tui.app.problem.banner import answer_text, verdict
+from prism_tui.app.problem.loading import LoadedProblem, load
+from prism_tui.app.widgets.chart import SERIES
+from prism_tui.app.widgets.text import MUTED, joined, one_line, safe
 from prism_tui.text.latex import readable
 from prism_tui_storage.queries.overview import Line
 from prism_tui_storage.reader import Reader
@@ -24,24 +24,21 @@ class Story(NamedTuple):
 
 def story(reader: Reader, parent: Reader | None, run: int, line: Line) -> Story:
     loaded = load(reader, run, line.problem.problem)
-    paragraphs = [verdict(outcome(loaded.case), loaded.progress)] if loaded.progress else []
-    if parent:
-        paragraphs.insert(0, departure_line(reader, parent, run, line.problem.problem))
+    paragraphs = [verdict(outcome(loaded.view), loaded.progress)] if loaded.progress else []
+    if parent and (found := departure(reader, parent, run, line.problem.problem)):
+        paragraphs.insert(0, safe("Departs at ", SERIES[1]) + one_line(found.sentence))
+    elif parent:
+        paragraphs.insert(0, safe("No departure from the parent.", MUTED))
     gold = line.problem.gold and safe("gold ", MUTED) + one_line(readable(line.problem.gold[:200]))
     paragraphs.append(joined(gold, one_line(readable(line.question), MUTED, len(line.question))))
     return Story([_population(loaded, t) for t in range(len(loaded.held)) if loaded.progress], paragraphs)
 
 
-def _population(loaded: Loaded, t: int) -> Content:
-    history = loaded.case.history
+def _population(loaded: LoadedProblem, t: int) -> Content:
+    history = loaded.view.history
     members = history.particles.get(t, {})
     size = max([*members, *history.particles.get(t - 1, ())], default=-1) + 1
     marks = "".join(mark(history, members.get(slot)) for slot in range(size))
-    shares = [
-        safe(f"{count}× ", MUTED)
-        + safe(words.answer(answer.text, answer.correct or None), RIGHT * bool(answer.correct))
-        for answer, count in loaded.held[t].most_common(6)
-    ]
-    return joined(
-        safe(f"t{t:<{len(str(len(loaded.held)))}} ", MUTED) + cells.population(marks), *shares, by="  "
-    )
+    shares = (safe(f"{n}× ", MUTED) + answer_text(answer) for answer, n in loaded.held[t].most_common(6))
+    title = safe(f"t{t:<{len(str(len(loaded.held)))}} ", MUTED)
+    return joined(title + cells.population(marks), *shares, by="  ")

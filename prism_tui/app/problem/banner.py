@@ -5,33 +5,30 @@ from collections import Counter
 from textual.content import Content
 
 from prism_tui.analysis.forks.departure import Departure
+from prism_tui.analysis.population.lineage import GridPosition
 from prism_tui.analysis.population.losses import rejected_right
 from prism_tui.analysis.population.shares import Answer
-from prism_tui.analysis.why.case import GridPosition, ProblemView
-from prism_tui.analysis.why.outcome import Outcome
+from prism_tui.analysis.why.outcome import DecidingEvent
+from prism_tui.analysis.why.problem_view import ProblemView
+from prism_tui.app.dialogs import TALL
 from prism_tui.app.problem import drawing
-from prism_tui.app.problem.loading import Loaded
-from prism_tui.app.problem.parts import paragraph
-from prism_tui.app.problem.prose import emphasised
-from prism_tui.app.problem.shown import shown_at
-from prism_tui.app.widgets.lines import Lines
-from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, RIGHT, SERIES, WRONG, joined, one_line, safe
+from prism_tui.app.problem.loading import LoadedProblem
+from prism_tui.app.problem.passages import emphasised
+from prism_tui.app.problem.selection import shown_at
+from prism_tui.app.widgets.base import Lines
+from prism_tui.app.widgets.chart import SERIES
+from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, RIGHT, WRONG, joined, one_line, safe
+from prism_tui.app.widgets.wrapping import clipped
 from prism_tui.text import words
 from prism_tui.text.latex import readable
 from prism_tui_storage.history import History
 from prism_tui_storage.records import ProgressRow
 
 _VERDICT_LINES = 4
-_TALL = 32  # rows, from which there is room for more than the least
 _MARKS = {"right": ("✓", RIGHT), "ungraded": ("○", ACCENT), "open": ("…", ACCENT)}
-_MOVES = {
-    "uphill": "uphill",
-    "tie": "tie",
-    "downhill": "downhill",
-    "rejected": "rejected",
-    "no_ops": "no answer",
-    "rewritten": "rewritten",
-}
+
+
+_LEGENDS = {"no_ops": "no answer", "rewritten": "taken untested"}  # of the moves whose names do not say it
 
 
 class Banner(Lines):
@@ -41,56 +38,46 @@ class Banner(Lines):
     _question = _verdict = _fork = Content()
     _height, _replaying = 0, False
 
-    def show_case(
-        self, loaded: Loaded, decided: Outcome, departure: Departure | None, *, replaying: bool
+    def show_outcome(
+        self, loaded: LoadedProblem, decided: DecidingEvent, departure: Departure | None, *, replaying: bool
     ) -> None:
-        case = loaded.case
-        self._question = one_line(readable(case.text(case.problem.text)[:800]), MUTED)
+        view = loaded.view
+        self._question = one_line(readable(view.text(view.problem.text)[:800]), MUTED)
         self._verdict = verdict(decided, None if replaying else loaded.progress)
-        self._fork = one_line(
-            f"≠ First departs from its parent at {departure.sentence}" if departure else "", SERIES[1]
-        )
+        departs = f"≠ First departs from its parent at {departure.sentence}" if departure else ""
+        self._fork = one_line(departs, SERIES[1])
         self._replaying, self.text = replaying, self._verdict.plain
         self.on_resize()
 
     def on_resize(self) -> None:
         width = max(20, self.size.width or self.app.size.width - 2)
-        question = _lines(self._question, width, 1 + (self.app.size.height >= _TALL))
-        lines = _lines(
-            self._verdict, width, self._height if self._replaying and self._height else _VERDICT_LINES
-        )
-        self._height = max(len(lines), self._height * self._replaying)
-        self.show(
-            *question, *lines, *[Content()] * (self._height - len(lines)), *[self._fork] * bool(self._fork)
-        )
+        question = clipped(self._question, width, 1 + (self.app.size.height >= TALL))
+        held = self._height if self._replaying else 0
+        lines = clipped(self._verdict, width, held or _VERDICT_LINES)
+        self._height = max(len(lines), held)
+        padding = [Content()] * (self._height - len(lines))
+        self.show(*question, *lines, *padding, *filter(None, [self._fork]))
 
 
-def _lines(text: Content, width: int, most: int) -> list[Content]:
-    """The last takes one line too many, so that it ends in an ellipsis."""
-    wrapped = paragraph(text)(width)
-    lines = [wrapped[k] for k in range(min(len(wrapped), most + 1))]
-    return [*lines[: most - 1], Content(" ").join(lines[most - 1 :])] if len(lines) > most else lines
+class Legend(Lines):
+    _signs: tuple[LoadedProblem | None, Content] = None, Content()
 
-
-class Key(Lines):
-    _signs: tuple[Loaded | None, Content] = None, Content()
-
-    def show_for(self, loaded: Loaded, case: ProblemView, t: int, *, lettered: bool) -> None:
-        """The letters are those of population t as of the replay cursor. The signs stay the same."""
+    def show_for(self, loaded: LoadedProblem, view: ProblemView, t: int, *, lettered: bool) -> None:
+        """What the letters of population t stand for, and the signs that this run uses."""
         lines = []
         if lettered:
-            t = min(t, case.lineage.last)
-            cells = (shown_at(case, GridPosition(t, slot)) for slot in range(case.lineage.sizes[t]))
+            t = min(t, view.lineage.last)
+            cells = (shown_at(view, GridPosition(t, slot)) for slot in range(view.lineage.sizes[t]))
             texts = (shown.trace.answer for shown in cells if shown)
             lines.append(answer_key(Counter(loaded.answers[text] for text in texts if text is not None)))
-        if not lettered or self.app.size.height >= _TALL:
+        if not lettered or self.app.size.height >= TALL:
             if loaded is not self._signs[0]:
-                self._signs = loaded, sign_key(loaded.case.history)
-            lines += [self._signs[1]] * bool(self._signs[1])
+                self._signs = loaded, sign_key(loaded.view.history)
+            lines += [self._signs[1]] if self._signs[1] else []
         self.show(*lines)
 
 
-def verdict(outcome: Outcome, progress: ProgressRow | None) -> Content:
+def verdict(outcome: DecidingEvent, progress: ProgressRow | None) -> Content:
     """`progress` is None during a replay, when how the run stands now is not yet known."""
     mark, ink = _MARKS.get(outcome.kind, ("✗", WRONG))
     line = safe(f"{mark} {outcome.headline} ", f"bold {ink}") + emphasised(outcome.text)
@@ -103,11 +90,11 @@ def verdict(outcome: Outcome, progress: ProgressRow | None) -> Content:
 def answer_key(held: Counter[Answer]) -> Content:
     """What the letters of one population stand for."""
     answers = sorted(held, key=lambda answer: (not answer.correct, -held[answer], answer.number))[:30]
-    entries = [
-        safe(f"{a.letter} ", "bold") + safe(words.answer(a.text, a.correct or None), RIGHT * bool(a.correct))
-        for a in answers
-    ]
-    return joined(*entries)
+    return joined(*(safe(f"{answer.letter} ", "bold") + answer_text(answer) for answer in answers))
+
+
+def answer_text(answer: Answer) -> Content:
+    return safe(words.answer(answer.text, answer.correct or None), RIGHT if answer.correct else "")
 
 
 def sign_key(history: History) -> Content:
@@ -121,8 +108,8 @@ def sign_key(history: History) -> Content:
         (drawing.SEEN, "also seen", any(move.sources for move in moves)),
         (drawing.UNREAD, "verifier failed", any(tally.failed for tally in tallies)),
         *(
-            (drawing.MOVES[name], text, any(getattr(t, name) for t in tallies))
-            for name, text in _MOVES.items()
+            (drawing.MOVES[name], _LEGENDS.get(name, name), any(getattr(t, name) for t in tallies))
+            for name in words.MOVES
         ),
         (drawing.MISSED, "rejected, though right", bool(rejected_right(history))),
         (drawing.CLAMPED, "clamped", bool(history.arbitrations)),

@@ -2,19 +2,17 @@
 
 import json
 from collections.abc import Sequence
-from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.content import Content
 
 from prism_tui.app.base import ExperimentScreen
-from prism_tui.app.problem.document import Document
-from prism_tui.app.problem.parts import first_found, paragraph
-from prism_tui.app.problem.prose import heading
-from prism_tui.app.problem.steps import Manner, Passage, prose
-from prism_tui.app.widgets.choices import Choices
+from prism_tui.app.problem.passages import TextOptions, heading, prose
+from prism_tui.app.widgets.bars import Choices
 from prism_tui.app.widgets.text import FAILED, MUTED, joined, safe
+from prism_tui.app.widgets.textview import TextView
+from prism_tui.app.widgets.wrapping import paragraph
 from prism_tui_engine.verifiers.kinds import describe
 from prism_tui_storage.reader import Reader
 from prism_tui_storage.records import ReadingRow, UseRow
@@ -27,8 +25,7 @@ class CallScreen(ExperimentScreen):
     One attempt at a model call, exactly as it was sent and received. Along the top are the other calls made
     for this cell: the one that wrote its trace, each attempt to verify it, and those for a later proposal.
     """
-    CSS_PATH = "problem.tcss"
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("right,l,tab", "switch(1)", "next call"),
         Binding("left,h", "switch(-1)", "previous call", show=False),
         Binding("p", "section(0)", "prompt"),
@@ -42,17 +39,17 @@ class CallScreen(ExperimentScreen):
         super().__init__(reader)
         self._uses = sorted(among, key=lambda use: (use.iteration, use.purpose == "verify", use.call))
         self._index = next((k for k, use in enumerate(self._uses) if use.call == call), 0)
-        self._call, self._manner = reader.call(call), Manner(source=True, find=find)
+        self._call, self._options = reader.call(call), TextOptions(source=True, find=find)
         self._sections = (0, 0)
-        self._choices, self._document = Choices(), Document(classes="text")
+        self._choices, self._text = Choices(self._choose), TextView()
 
     def body(self) -> ComposeResult:
         self._choices.display = len(self._uses) > 1
         yield self._choices
-        yield self._document
+        yield self._text
 
     def crumbs(self) -> Sequence[str | Content]:
-        return *super().crumbs(), f"call {self._call.row.id}, {self._call.row.role}"
+        return (f"call {self._call.row.id}, {self._call.row.role}",)
 
     def copyable(self) -> str:
         return self._call.reply or ""
@@ -70,10 +67,10 @@ class CallScreen(ExperimentScreen):
             *(f"{count:,} {side} tokens" for side, count in counts if count is not None),
             (row.seconds is not None and f"{row.seconds:.3g} s") or None,
             row.finish_reason and f"ended by {row.finish_reason}",
-            "sent early, as a guess" * row.guess,
+            "sent early, as a guess" if row.guess else "",
         )
 
-    def _trouble(self) -> str:
+    def _failure(self) -> str:
         row = self._call.row
         if row.error:
             return f"The call failed: {row.error}"
@@ -82,28 +79,23 @@ class CallScreen(ExperimentScreen):
         return kind and f"The reply could not be used, because {describe(row.role, kind).cause}."
 
     def _write(self) -> None:
-        call, manner = self._call, self._manner
+        call, options = self._call, self._options
         sampling = call.sampling | {"seed": call.row.seed}
         stated = (f"{name} {value}" for name, value in sampling.items() if value not in (None, {}, [], ""))
-        passages = [
-            Passage(paragraph(self._facts().plain)),
-            Passage(paragraph(" · ".join(stated), style=MUTED)),
-        ]
+        passages = [paragraph(self._facts().plain), paragraph(" · ".join(stated), style=MUTED)]
         prompt = len(passages)
         for message in call.messages:
-            passages += [Passage(heading("Prompt", message.role, gap=True)), *prose(message.text, manner)]
+            passages += [heading("Prompt", message.role), *prose(message.text, options)]
         if call.reasoning:
-            passages += [Passage(heading("Reasoning", gap=True)), *prose(call.reasoning, manner, style=MUTED)]
-        self._sections = prompt, len(passages)
-        passages.append(Passage(heading("Reply", gap=True)))
-        if trouble := self._trouble():
-            passages.append(Passage(paragraph(trouble, style=f"bold {FAILED}")))
-        passages += prose(call.reply, manner) if call.reply else [Passage(paragraph("None.", style=MUTED))]
-        self._document.show([passage.part for passage in passages], self._sections[1] if trouble else 0)
-        order = [*range(self._sections[1], len(passages)), *range(self._sections[1])]
-        hits = [k for k in order if manner.find and manner.find.lower() in passages[k].text.lower()]
-        if hits:
-            self._document.go_to(hits[0], first_found)
+            passages += [heading("Reasoning"), *prose(call.reasoning, options, style=MUTED)]
+        self._sections = prompt, (reply := len(passages))
+        passages.append(heading("Reply"))
+        if failure := self._failure():
+            passages.append(paragraph(failure, style=f"bold {FAILED}"))
+        passages += prose(call.reply, options) if call.reply else [paragraph("None.", style=MUTED)]
+        self._text.show(*passages)
+        self._text.go_to(reply if failure else 0, context=0)
+        self._text.find(options.find, reply)
         self._choices.show([safe(f"t{use.iteration} {use.purpose}") for use in self._uses], self._index)
         self.retitle()
 
@@ -112,15 +104,12 @@ class CallScreen(ExperimentScreen):
         self._call = self.reader.call(self._uses[self._index].call)
         self._write()
 
-    def on_choices_chosen(self, event: Choices.Chosen) -> None:
-        self._choose(event.index)
-
     def action_switch(self, by: int) -> None:
         self._choose(self._index + by)
 
     def action_section(self, which: int) -> None:
-        self._document.go_to(self._sections[which])
+        self._text.go_to(self._sections[which])
 
     def action_copy_prompt(self) -> None:
         messages = [{"role": message.role, "content": message.text} for message in self._call.messages]
-        self.app.copy(json.dumps(messages, ensure_ascii=False))
+        self.copy(json.dumps(messages, ensure_ascii=False))

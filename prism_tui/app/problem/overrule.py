@@ -1,29 +1,29 @@
-"""What if one label or decision had been another? The answer is a fork."""
+"""Choosing a label or a decision to overrule, and starting the fork that does so."""
 
 import shlex
 import subprocess
 from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
-from typing import ClassVar
 
+from textual import on
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
-from textual.content import Content
+from textual.binding import Binding
 from textual.widgets import Input
 
 from prism_tui.analysis.forks.whatif import Choice
-from prism_tui.analysis.why.case import GridPosition, ProblemView
+from prism_tui.analysis.population.lineage import GridPosition
+from prism_tui.analysis.why.problem_view import ProblemView
 from prism_tui.app.base import ExperimentScreen
-from prism_tui.app.confirm import ConfirmScreen
-from prism_tui.app.widgets.table import Column, Table
+from prism_tui.app.widgets.base import pane, reporting
+from prism_tui.app.widgets.table import Column, LazyTable
 from prism_tui.app.widgets.text import FAILED, MUTED, safe
 from prism_tui.app.widgets.textview import TextView
 from prism_tui.detach import detach
 from prism_tui_storage import presence
 from prism_tui_storage.presence import runs_folder
 from prism_tui_storage.reader import Reader
-from prism_tui_storage.records import CallTotal
+from prism_tui_storage.records import NO_SLOT, CallTotal
 
 _POLL = 0.25  # seconds
 
@@ -39,15 +39,15 @@ def models_called(reader: Reader, address: str) -> str:
     stated = [(name, value) for name, value in stated if not (address and name == "base_url")]
     servers = dict.fromkeys(str(url) for name, urls in stated if name.endswith("base_url") for url in urls)
     models = dict.fromkeys(str(value) for name, value in stated if name.endswith("model"))
-    lines = [f"{address}, which you named, so it is sent your API key"] * bool(address)
+    lines = [f"{address}, which you named, so it is sent your API key"] if address else []
     lines += [f"{url}, which the file names, so it is not sent your API key" for url in servers]
     if not address and not any(name == "base_url" for name, _ in stated):
         lines.append("this machine, which will load each model that has no server")
     return f"Models: {', '.join(models)}\nNew calls go to " + ";\nand to ".join(lines) + "."
 
 
-class _Options(Table[Choice]):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "select", "start", tooltip="It asks first")]
+class _Options(LazyTable[Choice]):
+    BINDINGS = [Binding("enter", "select", "start", tooltip="It asks first")]
 
 
 class OverruleScreen(ExperimentScreen):
@@ -56,31 +56,27 @@ class OverruleScreen(ExperimentScreen):
     call it can; this file is never altered. Copy the command, or start it here, and the fork opens when it
     is under way. It goes on if you leave.
     """
-    CSS_PATH = "problem.tcss"
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("o", "offline", "start offline", tooltip="With no new calls, as far as the journal goes"),
         Binding("y", "copy", "copy the command"),
         Binding("a", "address", "server", tooltip="Name a server in place of the stored one"),
     ]
 
     def __init__(
-        self, reader: Reader, case: ProblemView, spot: GridPosition, choices: Sequence[Choice]
+        self, reader: Reader, view: ProblemView, position: GridPosition, choices: Sequence[Choice]
     ) -> None:
-        super().__init__(reader)
-        self._case, self._spot, self._choices, self._out = case, spot, choices, fork_path(reader.path)
+        slot = "" if position.slot == NO_SLOT else f" slot {position.slot}"
+        super().__init__(
+            reader, view.problem.name, f"overrule at t{position.iteration}{slot}", run=view.run.run
+        )
+        self._view, self._position, self._choices, self._out = view, position, choices, fork_path(reader.path)
         self._table = _Options([Column("What if…", 20, grow=1)], lambda choice: [choice.text])
         self._address = Input(placeholder="the stored one", compact=True)
         self._command = TextView()
         self._started: tuple[subprocess.Popen[bytes], Path] | None = None
 
     def body(self) -> ComposeResult:
-        self._address.border_title, self._command.border_title = "Server", "Command"
-        for widget in (self._table, self._address, self._command):
-            yield widget.add_class("pane")
-
-    def crumbs(self) -> Sequence[str | Content]:
-        t, slot = self._spot
-        return *super().crumbs(), self._case.problem.name, f"overrule at t{t}{f' slot {slot}' * (slot >= 0)}"
+        yield from (pane(self._table), pane(self._address, "Server"), pane(self._command, "Command"))
 
     def on_mount(self) -> None:
         self._table.show_rows(self._choices)
@@ -88,24 +84,20 @@ class OverruleScreen(ExperimentScreen):
 
     def _arguments(self) -> list[str]:
         path, address = self.reader.path, self._address.value.strip()
-        arguments = [
-            "fork",
-            str(path.absolute() if str(path).startswith("-") else path),
-            f"--out={self._out}",
-        ]
+        file = path.absolute() if str(path).startswith("-") else path
+        arguments = ["fork", str(file), f"--out={self._out}"]
         for rule in self._choices[self._table.cursor].overrules:
             arguments += ["--set", f"overrule={rule}"]
-        return arguments + [f"--base-url={address}"] * bool(address)
+        return [*arguments, f"--base-url={address}"] if address else arguments
 
     def copyable(self) -> str:
         return shlex.join(["prism-tui", *self._arguments()])
 
-    def on_table_highlighted(self) -> None:
+    @on(LazyTable.Highlighted)
+    @on(Input.Changed)
+    def _show_command(self) -> None:
         if not self._started:
             self._command.show(self.copyable())
-
-    def on_input_changed(self) -> None:
-        self.on_table_highlighted()
 
     def on_input_submitted(self) -> None:
         self._table.focus()
@@ -113,15 +105,10 @@ class OverruleScreen(ExperimentScreen):
     def action_address(self) -> None:
         self._address.focus()
 
-    def on_table_selected(self) -> None:
-        def answered(yes: bool | None) -> None:
-            if yes:
-                with self.app.reporting():
-                    self._start()
-
+    def on_lazy_table_selected(self) -> None:
         if not self._started:
             detail = models_called(self.reader, self._address.value.strip())
-            self.app.push_screen(ConfirmScreen(f"Start {self._out}?", detail), answered)
+            self.confirm(f"Start {self._out}?", detail, self._start)
 
     def action_offline(self) -> None:
         if not self._started:
@@ -136,16 +123,14 @@ class OverruleScreen(ExperimentScreen):
         if not self._started or not self.is_current:
             return
         engine, log = self._started
-        ended, said = (
-            engine.poll() is not None,
-            log.read_text(errors="replace")[-2000:] if log.exists() else "",
-        )
-        with self.app.reporting():
+        ended = engine.poll() is not None
+        said = log.read_text(errors="replace")[-2000:] if log.exists() else ""
+        with reporting(self):
             fork = Reader(self._out) if self._out.exists() else None
             if fork and (ended or fork.rows(CallTotal)):
                 self._started = None
                 self.app.pop_screen()
-                self.app.open_problem(fork, self._case.run.run, self._case.problem.problem, *self._spot)
+                self.app.open_problem(fork, self.run, self._view.problem.problem, *self._position)
             elif ended:
                 self._started = None
                 self._command.show(safe("The fork did not start.", f"bold {FAILED}"), said)

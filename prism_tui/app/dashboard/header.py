@@ -1,22 +1,23 @@
-"""The lines that say how far the engine has come, and how busy its server is."""
+"""The dashboard's first lines: the engine's progress, its server's load, and a fork's parent."""
 
 import math
 import shlex
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
+from typing import NamedTuple
 
 from textual.content import Content
 
 from prism_tui.analysis.clinic.failures import Rate
-from prism_tui.app.widgets.chart import short
+from prism_tui.analysis.forks.departure import Departure, departure, parent_of
+from prism_tui.app.watch import AT_WORK
+from prism_tui.app.widgets.chart import SERIES, short
 from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, WRONG, joined, one_line, percent, safe
 from prism_tui.text.words import capitalised, counted, plural
 from prism_tui_storage.presence import State
 from prism_tui_storage.queries.overview import Overview, lacks_its_log
 from prism_tui_storage.reader import Reader
 from prism_tui_storage.records import CallTotal, EngineStatusRow
-
-AT_WORK = ("running", "paused")
 
 
 def _bar(share: float, width: int, style: str = ACCENT) -> Content:
@@ -46,7 +47,7 @@ def progress(
     if state == "running" and engine_status.tokens_per_second:
         parts.append(_figure(f"{engine_status.tokens_per_second:,.0f}", "tokens/s"))
     if spent := _spent(overview.spent, verifier, engine_status.seconds):
-        parts += [safe("all runs: " * (runs > 1), MUTED) + spent[0], *spent[1:]]
+        parts += [safe("all runs: " if runs > 1 else "", MUTED) + spent[0], *spent[1:]]
     while (line := joined(*parts)).cell_length > width and len(parts) > 2:
         parts.pop()
     return line
@@ -66,7 +67,7 @@ def _spent(totals: Sequence[CallTotal], verifier: Rate, seconds: float) -> list[
 
 
 def gauges(readings: Mapping[str, float], width: int) -> Content:
-    """Only what the back end reports."""
+    """The server's load, as far as the back end reports it."""
     parts = []
     if "open" in readings:
         limit = f"/{readings['limit']:,.0f}" if "limit" in readings else ""
@@ -103,3 +104,26 @@ def notice(engine_status: EngineStatusRow, state: State, order: str, reader: Rea
     what = "The engine died" if state == "dead" else capitalised(engine_status.message or state)
     said = one_line(f"{what}.", WRONG if state == "dead" else FAILED)
     return said + safe(" To go on: ", MUTED) + one_line(f"prism-tui resume {shlex.quote(str(reader.path))}")
+
+
+LOOKED_AT = 100  # problems; a fork that departs nowhere would otherwise be read whole
+
+
+class Fork(NamedTuple):
+    parent: Reader | None
+    first: Departure | None
+    line: Content
+
+
+def fork(reader: Reader, run: int) -> Fork:
+    parent, first = parent_of(reader), None
+    where = "which is no longer there"
+    if parent is not None:
+        problems = range(min(reader.problem_count, LOOKED_AT))
+        first = next(filter(None, (departure(reader, parent, run, problem) for problem in problems)), None)
+        among = f" in the first {LOOKED_AT} problems" if reader.problem_count > LOOKED_AT else ""
+        where = f"with no departure{among}"
+        if first:
+            where = f"first departing (D) at {first.name}, {first.sentence}"
+    line = one_line(f"Fork of {reader.experiment.parent}", SERIES[1]) + one_line(f", {where}")
+    return Fork(parent, first, line)
