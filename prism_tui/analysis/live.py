@@ -9,11 +9,12 @@ from prism_tui.text.words import counted, duration, money
 from prism_tui_storage import live, presence
 from prism_tui_storage.errors import BadInput
 from prism_tui_storage.live import Bill, OpenCall, Snapshot
+from prism_tui_storage.presence import AT_WORK
 from prism_tui_storage.queries.events import set_aside
 from prism_tui_storage.reader import Reader
 from prism_tui_storage.records import NO_SLOT, CallTotal, EngineStatusRow, EventRow, ProblemRow
 
-AT_WORK = ("running", "paused")
+CHECKING = ("verifier", "prm")  # roles
 STALL = 120.0  # seconds without a token
 STRAGGLER = 3  # times its role's usual length
 TAIL = 240  # characters
@@ -49,6 +50,27 @@ def activity(now: Snapshot) -> str:
     parts = [f"writing {', '.join(counted(n, noun) for noun, n in writing.most_common())}"] if writing else []
     parts += [f"{n:,} {state}" for state, n in others.items()]
     return "; ".join([*parts, *([f"{now.unsent:,} not yet sent"] if now.unsent else [])])
+
+
+def awaited(now: Snapshot, run: int, problem: int) -> dict[tuple[int, int], OpenCall]:
+    """By iteration and slot, the call that a run's problem is waiting for there."""
+    calls = (call for call in reversed(now.calls) if call.problem == problem and not call.guess)
+    return {(t, slot): call for call in calls for own, t, slot in call.places if own == run}
+
+
+def verifying(now: Snapshot, run: int) -> set[int]:
+    """The problems in which most of the calls that a run waits for are verifications."""
+    lead = Counter[int]()
+    for call in now.calls:
+        if not call.guess and any(place[0] == run for place in call.places):
+            lead[call.problem] += 1 if call.role in CHECKING else -1
+    return set(+lead)
+
+
+def position(call: OpenCall) -> str:
+    """Such as "t2 slot 3"."""
+    _, t, slot = call.places[0]
+    return f"t{t}" if slot == NO_SLOT else f"t{t} slot {slot}"
 
 
 def billed(bill: Bill) -> str:

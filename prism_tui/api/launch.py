@@ -85,7 +85,7 @@ def planned_resume(path: Path, given: Mapping[str, Any], *, reopen: bool = False
     """None if the experiment is finished."""
     reader = Reader(recovered(path))
     state = presence.state(engine := reader.engine_status())
-    if state in ("running", "paused") and engine.host == presence.HOST:
+    if state in presence.AT_WORK and engine.host == presence.HOST:
         raise BadInput(f"another engine is writing {path} (process {engine.pid})")
     plan = stored_plan(reader, given, offline=(finished := state == "finished" and not reopen))
     check_inputs(plan, reader)

@@ -1,5 +1,7 @@
 """The base classes of screens, which give each a title, keys, help, palette entries, and a way back."""
 
+import math
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -176,11 +178,13 @@ class ExperimentScreen(Page):
     """A screen about one experiment. While it is in view, it reloads whenever the file changes."""
 
     BINDINGS = [SEARCH]
+    CALLS_EVERY: ClassVar[float] = math.inf  # the least seconds between calls of `show_calls`
 
     def __init__(self, reader: Reader, *crumbs: str, run: int = 1) -> None:
         super().__init__(*crumbs)
         self.reader, self.run = reader, run  # the run in view
         self.engine = FileWatcher(reader)
+        self._calls_shown = 0.0
         self._failing = False  # so that a file that stays unreadable is reported once
 
     @property
@@ -189,6 +193,9 @@ class ExperimentScreen(Page):
 
     def reload(self) -> None:
         """Read from the file and draw. Called once the widgets are mounted, and after each new event."""
+
+    def show_calls(self) -> None:
+        """Draw `engine.in_flight`, which has changed."""
 
     def retitle(self) -> None:
         status = joined(self.status(), badge(self.engine.state), by="  ")
@@ -206,6 +213,9 @@ class ExperimentScreen(Page):
                 self.reload()
                 self.retitle()
                 self._failing = False
+            if time.time() - self._calls_shown > self.CALLS_EVERY and self.engine.look_at_calls():
+                self._calls_shown = time.time()
+                self.show_calls()
         except BadInput:
             if not self._failing:
                 self._failing = True

@@ -5,9 +5,8 @@ from pathlib import Path
 
 from prism_tui.app.app import PrismApp
 from prism_tui.app.dashboard.screen import DashboardScreen
-from prism_tui.app.experiments.files import newest
 from prism_tui.app.experiments.screen import WaitingScreen
-from prism_tui.samples import found
+from prism_tui.samples import found, newest
 from prism_tui_storage.errors import BadInput, unknown
 from prism_tui_storage.presence import runs_folder
 from prism_tui_storage.reader import Reader

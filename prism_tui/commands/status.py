@@ -60,7 +60,7 @@ def _as_text(status: dict[str, Any]) -> str:
     rows = [
         [
             *(str(call[name]) for name in ("call", "problem")),
-            f"t{call['iteration']}" + ("" if call["slot"] is None else f" s{call['slot']}"),
+            f"t{call['iteration']}" + ("" if call["slot"] is None else f" slot {call['slot']}"),
             call["role"] + ("?" if call["guess"] else ""),
             call["state"],
             " ".join((call["tail"] or call["error"]).split())[-(width - 80) :],

@@ -66,6 +66,10 @@ def folder(path: Path) -> Path:
     return presence.beside(path, ".live")
 
 
+def snapshot_file(path: Path) -> Path:
+    return folder(path) / "calls.json"
+
+
 def clear(path: Path) -> None:
     shutil.rmtree(folder(path), ignore_errors=True)
 
@@ -74,7 +78,7 @@ class Publisher:
     """The engine's side. A call's older text is appended to a file of its own, a kilobyte at a time."""
 
     def __init__(self, path: Path) -> None:
-        self._folder, self._spooled = folder(path), set[int]()
+        self._folder, self._snapshot, self._spooled = folder(path), snapshot_file(path), set[int]()
         with suppress(OSError):  # here and below: trouble with the live view must not stop a run
             (self._folder / "orders").mkdir(parents=True, exist_ok=True)
 
@@ -90,7 +94,7 @@ class Publisher:
     def publish(self, snapshot: Snapshot) -> None:
         with suppress(OSError):
             (draft := self._folder / "calls.new").write_bytes(msgspec.json.encode(snapshot))
-            draft.replace(self._folder / "calls.json")
+            draft.replace(self._snapshot)
             for call in self._spooled - {each.call for each in snapshot.calls}:
                 self._spooled.remove(call)
                 (self._folder / f"{call}.txt").unlink()
@@ -108,7 +112,7 @@ class Publisher:
 def read_snapshot(path: Path) -> Snapshot | None:
     """None if there is none just now. One that a killed engine left is stale, so ask `presence` first."""
     try:
-        return msgspec.json.decode((folder(path) / "calls.json").read_bytes(), type=Snapshot)
+        return msgspec.json.decode(snapshot_file(path).read_bytes(), type=Snapshot)
     except (OSError, msgspec.MsgspecError):
         return None
 

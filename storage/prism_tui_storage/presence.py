@@ -4,6 +4,7 @@ import hashlib
 import os
 import socket
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -17,6 +18,7 @@ Order = Literal["pause", "drain", "stop"]  # to drain is to stop once the open c
 
 SILENCE = 120.0  # seconds without a heartbeat from another host; NFS can cache a file for 60
 HOST = hashlib.sha256(socket.gethostname().encode()).hexdigest()[:12]  # files get shared: keep the name out
+AT_WORK = ("running", "paused")  # the states of an engine that is alive
 
 
 def beside(path: Path, suffix: str) -> Path:
@@ -26,7 +28,7 @@ def beside(path: Path, suffix: str) -> Path:
 
 
 def state(engine_status: EngineStatusRow) -> State:
-    if engine_status.status not in ("running", "paused"):
+    if engine_status.status not in AT_WORK:
         return engine_status.status
     if engine_status.host != HOST:
         return engine_status.status if time.time() - engine_status.heartbeat < SILENCE else "dead"
@@ -75,3 +77,15 @@ def on_local_disk(path: Path) -> bool:
     mounts = [mount for mount in psutil.disk_partitions(all=True) if Path(mount.mountpoint) in parents]
     mounts.sort(key=lambda mount: len(mount.mountpoint))
     return bool(mounts) and mounts[-1].fstype.lower() in _LOCAL_DISKS
+
+
+def date_of(file: Path) -> float:
+    with suppress(OSError):
+        found = file.stat()
+        return found.st_mtime if found.st_size else 0.0  # a reader may leave an empty log
+    return 0.0
+
+
+def changed_at(path: Path) -> float:
+    """A live file's newest rows are in its write-ahead log."""
+    return max(date_of(path), date_of(beside(path, "-wal")))

@@ -122,10 +122,10 @@ async def test_a_new_event_and_the_servers_gauges_appear(writer):
 async def test_pause_is_at_once_and_stop_is_asked_about(writer):
     async with dashboard(Reader(writer.path)) as user:
         orders = []
-        for keys in (["p"], ["p"], ["X", "enter"], ["X", "y"], ["p"]):
+        for keys in (["p"], ["p"], ["X", "enter"], ["X", "y"], ["p"], ["X", "y"], ["X", "y"], ["p"]):
             await user.press(*keys)
             orders.append(presence.standing_order(writer.path))
-    assert orders == ["pause", "", "", "stop", "stop"]
+    assert orders == ["pause", "", "", "drain", "", "drain", "stop", "stop"]
 
 
 async def test_a_dead_engine_is_shown_as_dead_and_takes_no_orders(writer):

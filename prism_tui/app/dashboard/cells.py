@@ -49,7 +49,7 @@ def cells(line: Line) -> Cells:
     members = _in_brief(list(zip(progress.marks, progress.scores, strict=False)))
     return [
         name,
-        outcome(progress),
+        outcome(progress, verifying=line.verifying),
         population(progress.marks),
         _runs([(level(None if s is None else s / 100), _BARS.get(m, _QUIET)) for m, s in members]),
         _right(progress),
@@ -65,11 +65,13 @@ def population(marks: str) -> Content:
     return _runs([SIGNS.get(mark, SIGNS["."]) for mark, _ in members])
 
 
-def outcome(progress: ProgressRow) -> Content:
+def outcome(progress: ProgressRow, *, verifying: bool = False) -> Content:
     if progress.phase == "unfinished":
         return safe("! unfinished", FAILED)
+    if progress.phase == "set-aside":
+        return safe("‖ set aside", FAILED)
     if progress.phase != "finished":
-        return safe(f"t{progress.iteration} {progress.phase}", ACCENT)
+        return safe(f"t{progress.iteration} {'verify' if verifying else progress.phase}", ACCENT)
     return graded(progress.answer, progress.correct, "= ")
 
 

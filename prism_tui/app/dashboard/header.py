@@ -10,11 +10,12 @@ from textual.content import Content
 
 from prism_tui.analysis.clinic.failures import Rate
 from prism_tui.analysis.forks.departure import Departure, departure, parent_of
-from prism_tui.app.watch import AT_WORK
+from prism_tui.analysis.live import activity, billed
 from prism_tui.app.widgets.chart import SERIES, short
 from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, WRONG, joined, one_line, percent, safe
 from prism_tui.text.words import capitalised, counted, plural
-from prism_tui_storage.presence import State
+from prism_tui_storage.live import Snapshot
+from prism_tui_storage.presence import AT_WORK, State
 from prism_tui_storage.queries.overview import Overview, lacks_its_log
 from prism_tui_storage.reader import Reader
 from prism_tui_storage.records import CallTotal, EngineStatusRow
@@ -46,16 +47,17 @@ def progress(
         parts.append(_figure(_clock(engine_status.seconds_left), "left"))
     if state == "running" and engine_status.tokens_per_second:
         parts.append(_figure(f"{engine_status.tokens_per_second:,.0f}", "tokens/s"))
-    if spent := _spent(overview.spent, verifier, engine_status.seconds):
+    if spent := _spent(overview.spent, verifier, engine_status.seconds, at_work=state in AT_WORK):
         parts += [safe("all runs: " if runs > 1 else "", MUTED) + spent[0], *spent[1:]]
     while (line := joined(*parts)).cell_length > width and len(parts) > 2:
         parts.pop()
     return line
 
 
-def _spent(totals: Sequence[CallTotal], verifier: Rate, seconds: float) -> list[Content]:
+def _spent(totals: Sequence[CallTotal], verifier: Rate, seconds: float, *, at_work: bool) -> list[Content]:
+    """While an engine works, its own line gives the tokens, with those of the open calls."""
     calls, errors = sum(total.count for total in totals), sum(total.errors for total in totals)
-    tokens = sum(total.completion_tokens for total in totals)
+    tokens = 0 if at_work else sum(total.completion_tokens for total in totals)
     parts = [
         (verifier.failed, safe(f"{percent(verifier.share)} of verifier calls fail", FAILED)),
         (errors, safe(counted(errors, "server error"), FAILED)),
@@ -83,11 +85,17 @@ def gauges(readings: Mapping[str, float], width: int) -> Content:
     return joined(*parts)
 
 
+def in_flight(now: Snapshot) -> Content:
+    return joined(billed(now.bill), safe(activity(now), ACCENT))
+
+
 def notice(engine_status: EngineStatusRow, state: State, order: str, reader: Reader) -> Content:
     """What the user should know of the engine, if anything."""
     if state in AT_WORK:
         if order == "stop":
             return safe("Stopping. Every finished call is kept.", FAILED)
+        if order == "drain":
+            return safe("Stopping once the open calls have finished. X stops at once; p goes on.", FAILED)
         if order == "pause":
             return safe("Paused: open calls finish, and no more are sent. Press p to go on.", ACCENT)
         return one_line(engine_status.message, MUTED)

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+import msgspec
 from textual.containers import Vertical
 
 from prism_tui.app.base import ExperimentScreen
@@ -55,7 +56,19 @@ class Problems(Vertical):
         self._counts: dict[str, int] = {}
         self._order: Sequence[int] = range(self._reader.problem_count)
         self._shown = self.view  # the view that `_order` is of
+        self._verifying: set[int] = set()
         self.table.cursor = problem
+
+    def mark_verifying(self, problems: set[int]) -> None:
+        if problems != self._verifying:
+            self._verifying = problems
+            self.table.refetch()
+
+    def _lines(self, run: int, problems: Sequence[int]) -> list[Line]:
+        return [
+            msgspec.structs.replace(line, verifying=line.problem.problem in self._verifying)
+            for line in lines(self._reader, run, problems)
+        ]
 
     def size_columns(self, particles: int, iterations: int) -> None:
         first = lines(self._reader, self.view.run, [*range(WINDOW), self._reader.problem_count - 1])
@@ -116,7 +129,7 @@ class Problems(Vertical):
             "None is open." if view.only == "open" else f"No problem here {FILTERS[view.only]}."
         )
         self.table.show(
-            len(order), lambda start, stop: lines(self._reader, view.run, order[start:stop]), cursor=cursor
+            len(order), lambda start, stop: self._lines(view.run, order[start:stop]), cursor=cursor
         )
         self.post_message(LazyTable.Highlighted(self.table, self.table.cursor, self.table.row))
 

@@ -9,29 +9,30 @@ from textual.binding import Binding
 from textual.content import Content
 from textual.widgets import Static
 
-from prism_tui.analysis import metrics
+from prism_tui.analysis import live, metrics
 from prism_tui.analysis.clinic.failures import Failures
-from prism_tui.app.base import SEARCH, ExperimentScreen
+from prism_tui.app.base import SEARCH
 from prism_tui.app.dashboard import header
 from prism_tui.app.dashboard.header import Fork, fork
 from prism_tui.app.dashboard.preview import Preview
 from prism_tui.app.dashboard.problems import FILTERS, SORTS, Problems
 from prism_tui.app.dashboard.settings import SettingsScreen, model_of
 from prism_tui.app.dashboard.vitals import Vitals
-from prism_tui.app.watch import AT_WORK
+from prism_tui.app.steering import SET_ASIDE, SteeringScreen
 from prism_tui.app.widgets.bars import Choices
 from prism_tui.app.widgets.base import Lines
 from prism_tui.app.widgets.table import LazyTable
 from prism_tui.app.widgets.text import FAILED, MUTED, joined, one_line, percent, safe
 from prism_tui.text.words import run_name
 from prism_tui_storage import presence
+from prism_tui_storage.presence import AT_WORK
 from prism_tui_storage.queries.overview import Overview, outcomes, overview
 from prism_tui_storage.reader import Reader
 
 FEW = 7  # problems, up to which the table leaves its spare room to the preview
 
 
-class DashboardScreen(ExperimentScreen):
+class DashboardScreen(SteeringScreen):
     AUTO_FOCUS = "LazyTable"
     HELP = """
     ● right  × wrong  ○ no gold
@@ -47,13 +48,16 @@ the share of all proposals.
     ESS/N is that of the population an iteration began with. When every score is 0 it is a perfect 1, \
 so read it with the failure rate, the distinct answers and the surviving ancestors.
     """
+    CALLS_EVERY = 0.5
     BINDINGS = [
+        Binding("w", "in_flight", "watch calls", tooltip="The calls in flight, as they are written"),
         Binding("f", "filter_step(1)", "filter", tooltip="The next one; 1 to 7 choose one"),
         Binding("s", "sort", "sort", tooltip="By the next column; a click on a heading sorts too"),
         SEARCH,
         Binding("right_square_bracket", "run(1)", "next run"),
         Binding("p", "pause", "pause", tooltip="Or go on. Open calls finish, and no more are sent"),
-        Binding("X", "stop", "stop", tooltip="End the engine, keeping every finished call"),
+        Binding("X", "stop", "stop", tooltip="Once the open calls have finished; again, at once"),
+        SET_ASIDE,
         Binding("c", "clinic", "clinic", tooltip="Why verifier replies fail, and how well scores rank"),
         Binding("m", "compare", "compare", tooltip="The methods side by side"),
         Binding("d", "diagnosis", "diagnosis", tooltip="Of a diffusion run"),
@@ -126,6 +130,13 @@ so read it with the failure rate, the distinct answers and the surviving ancesto
             labels.append(name + safe("" if accuracy is None else f" {percent(accuracy)}", MUTED))
         self._runs.show(labels, self.run - 1)
 
+    def show_calls(self) -> None:
+        self._problems.mark_verifying(live.verifying(self.engine.in_flight, self.run))
+        self._show_head()
+
+    def selected_problem(self) -> int | None:
+        return line.problem.problem if (line := self._problems.table.row) else None
+
     def _show_head(self) -> None:
         engine_status, state = self.engine.engine_status, self.engine.state
         order = presence.standing_order(self.reader.path) if state in AT_WORK else ""
@@ -133,10 +144,14 @@ so read it with the failure rate, the distinct answers and the surviving ancesto
         lines = [partial(header.progress, engine_status, state, self._overview, verifier, runs)]
         if state in AT_WORK and engine_status.gauges:
             lines.append(partial(header.gauges, engine_status.gauges))
+        if (now := self.engine.in_flight).calls:
+            lines.append(header.in_flight(now))
+        worry = live.concern(now)
         self._head.show(*lines)
         warning = self._failures.warning()
         notices = joined(
-            header.notice(engine_status, state, order, self.reader),
+            None if now.outage else header.notice(engine_status, state, order, self.reader),
+            worry and one_line(f"! {worry.text}. Press w for the calls.", f"bold {FAILED}"),
             warning and one_line(f"! {warning} Press c for the clinic.", f"bold {FAILED}"),
             self._fork.line if self._fork else None,
             by="\n",
@@ -164,12 +179,13 @@ so read it with the failure rate, the distinct answers and the surviving ancesto
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return {
+            "in_flight": self.engine.state in AT_WORK,
             "pause": self.engine.state in AT_WORK,
             "stop": self.engine.state in AT_WORK,
             "run": len(self.reader.runs) > 1,
             "departure": bool(self._fork and self._fork.first),
             "diagnosis": self._overview.has_passes,
-        }.get(action, True)
+        }.get(action, super().check_action(action, parameters))
 
     def action_filter(self, index: int) -> None:
         self._problems.filter(index)
@@ -199,13 +215,24 @@ so read it with the failure rate, the distinct answers and the surviving ancesto
             self._show_head()
 
     def action_stop(self) -> None:
+        draining = presence.standing_order(self.reader.path) == "drain"
+
         def stop() -> None:
             if presence.state(self.reader.engine_status()) in AT_WORK:
-                presence.give_order(self.reader.path, "stop")
+                presence.give_order(self.reader.path, "stop" if draining else "drain")
                 self._show_head()
 
         kept = "Every finished call is kept, and `prism-tui resume` goes on from there."
-        self.confirm("Stop the engine?", f"Open calls are dropped. {kept}", stop)
+        if draining:
+            self.confirm("Stop at once?", f"Open calls are dropped. {kept}", stop)
+        else:
+            self.confirm("Stop the engine once its open calls have finished?", kept, stop)
+
+    def action_in_flight(self) -> None:
+        from prism_tui.app.in_flight import InFlightScreen
+
+        worry = live.concern(self.engine.in_flight)
+        self.app.push_screen(InFlightScreen(self.reader, worry.call.call if worry and worry.call else None))
 
     def action_clinic(self) -> None:
         self.app.open_clinic(self.reader, self.run)

@@ -13,16 +13,15 @@ from textual.widgets import Static
 
 from prism_tui.app.base import Page, badge
 from prism_tui.app.dashboard.screen import DashboardScreen
-from prism_tui.app.experiments.files import FileSummary, experiment_files, newest, summarise
-from prism_tui.app.watch import AT_WORK, changed_at
+from prism_tui.app.experiments.summaries import FileSummary, summarise
 from prism_tui.app.widgets.base import reporting
 from prism_tui.app.widgets.table import Cells, Column, LazyTable
 from prism_tui.app.widgets.text import ACCENT, MUTED, WRONG, joined, one_line, percent, safe
 from prism_tui.app.widgets.textview import TextView
 from prism_tui.app.widgets.wrapping import paragraph
-from prism_tui.samples import samples_folder
+from prism_tui.samples import experiment_files, newest, samples_folder
 from prism_tui_storage.errors import BadInput
-from prism_tui_storage.presence import runs_folder
+from prism_tui_storage.presence import AT_WORK, changed_at, runs_folder
 from prism_tui_storage.reader import Reader
 
 LOOK_EVERY, AWAIT_EVERY = 2.0, 0.2  # seconds between looks at the folders, and for an awaited file

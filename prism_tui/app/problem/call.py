@@ -35,8 +35,17 @@ class CallScreen(ExperimentScreen):
         ),
     ]
 
-    def __init__(self, reader: Reader, call: int, find: str = "", among: Sequence[UseRow] = ()) -> None:
+    def __init__(
+        self,
+        reader: Reader,
+        call: int,
+        find: str = "",
+        among: Sequence[UseRow] = (),
+        *,
+        at_reply: bool = False,
+    ) -> None:
         super().__init__(reader)
+        self._at_reply = at_reply
         self._uses = sorted(among, key=lambda use: (use.iteration, use.purpose == "verify", use.call))
         self._index = next((k for k, use in enumerate(self._uses) if use.call == call), 0)
         self._call, self._options = reader.call(call), TextOptions(source=True, find=find)
@@ -64,7 +73,11 @@ class CallScreen(ExperimentScreen):
         row = self._call.row
         counts = (("prompt", row.prompt_tokens), ("completion", row.completion_tokens))
         return joined(
-            *(f"{count:,} {side} tokens" for side, count in counts if count is not None),
+            *(
+                f"{'~' if row.estimated else ''}{count:,} {side} tokens"
+                for side, count in counts
+                if count is not None
+            ),
             (row.seconds is not None and f"{row.seconds:.3g} s") or None,
             row.finish_reason and f"ended by {row.finish_reason}",
             "sent early, as a guess" if row.guess else "",
@@ -94,7 +107,7 @@ class CallScreen(ExperimentScreen):
             passages.append(paragraph(failure, style=f"bold {FAILED}"))
         passages += prose(call.reply, options) if call.reply else [paragraph("None.", style=MUTED)]
         self._text.show(*passages)
-        self._text.go_to(reply if failure else 0, context=0)
+        self._text.go_to(reply if failure or self._at_reply else 0, context=0)
         self._text.find(options.find, reply)
         self._choices.show([safe(f"t{use.iteration} {use.purpose}") for use in self._uses], self._index)
         self.retitle()

@@ -5,16 +5,19 @@ from dataclasses import dataclass, field
 
 from rich.cells import cell_len, set_cell_size
 
+from prism_tui.analysis.live import CHECKING
 from prism_tui.analysis.population.lineage import Cell, GridPosition, ScoredTrace
 from prism_tui.analysis.why.problem_view import ProblemView
 from prism_tui.app.problem.geometry import VOTE_WIDTH, Branch, Geometry, branches
 from prism_tui.app.widgets.chart import level
 from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, RIGHT, WRONG, clean
 from prism_tui.text import words
+from prism_tui_storage.live import OpenCall
 from prism_tui_storage.records import NO_SLOT, TraceRow
 
 StyledText = tuple[str, str]  # a text and its style
 Flags = dict[GridPosition, StyledText]  # the signs before some cells
+OpenCalls = dict[tuple[int, int], OpenCall]  # that cells are waiting for
 
 LINE, LIT = f"dim {MUTED}", f"bold {ACCENT}"
 CURSOR, KIN = "bold reverse", "bold on $primary 16%"
@@ -47,12 +50,21 @@ def _answer_style(trace: TraceRow) -> str:
     return RIGHT if trace.correct else MUTED if trace.answer is None else ""
 
 
+def _progress(call: OpenCall, width: int) -> str:
+    """Such as ✎4.2k, in the most detail that fits."""
+    sign, tokens = "?" if call.role in CHECKING else "✎", call.tokens
+    counts = [f"{tokens / 1000:.1f}k", f"{tokens / 1000:.0f}k"] if tokens >= 1000 else [str(tokens or "…")]
+    forms = [form for count in (*counts, "") for form in (f" {sign}{count}", sign + count)]
+    return next(form for form in forms if len(form) <= width).ljust(width)
+
+
 @dataclass
 class Drawing:
     view: ProblemView
     geometry: Geometry
     cursor: GridPosition
     flags: Flags
+    calls: OpenCalls
     _branches: dict[int, list[Branch]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -133,6 +145,8 @@ class Drawing:
 
     def _cell(self, cell: Cell, *, chosen: bool) -> list[StyledText]:
         shape, history = self.geometry, self.view.history
+        if call := self.calls.get(cell.position):
+            return [(_progress(call, shape.cell_width), ACCENT if call.state == "writing" else MUTED)]
         if (held := self._shown(cell)) is None:
             awaited = cell.slot < self.lineage.sizes[cell.iteration]
             return [(f" {'…' if awaited else ''}".ljust(shape.cell_width), MUTED)]

@@ -14,7 +14,7 @@ from textual.strip import Strip
 
 from prism_tui.analysis.population.lineage import GridPosition
 from prism_tui.analysis.why.problem_view import ProblemView
-from prism_tui.app.problem.drawing import Drawing, Flags, StyledText
+from prism_tui.app.problem.drawing import Drawing, Flags, OpenCalls, StyledText
 from prism_tui.app.problem.geometry import Geometry, geometry
 from prism_tui.app.problem.loading import LoadedProblem
 from prism_tui.app.problem.selection import shown_at
@@ -53,6 +53,7 @@ class Grid(ScrollView, can_focus=True):
         super().__init__(classes="pane")
         self.cursor = GridPosition(0, 0)
         self.shape: Geometry | None = None
+        self.calls: OpenCalls = {}
         self._loaded: LoadedProblem | None = None
         self._view: ProblemView | None = None
         self._flags: Flags = {}
@@ -73,6 +74,13 @@ class Grid(ScrollView, can_focus=True):
             self._lay_out()
         self.move_to(cursor or self.cursor)
 
+    def show_calls(self, calls: OpenCalls) -> None:
+        self.calls = calls
+        if self._drawing:
+            self._drawing.calls = calls
+            self.refresh()
+            self.post_message(self.Moved())
+
     def _lay_out(self) -> None:
         if loaded := self._loaded:
             self._width = self.size.width
@@ -85,7 +93,7 @@ class Grid(ScrollView, can_focus=True):
         t = max(0, min(position.iteration, view.lineage.last + bool(view.history.answers)))
         size = view.lineage.sizes[min(t, view.lineage.last)]
         self.cursor = GridPosition(t, max(NO_SLOT, min(position.slot, size - 1)))
-        self._drawing = Drawing(view, shape, self.cursor, self._flags)
+        self._drawing = Drawing(view, shape, self.cursor, self._flags, self.calls)
         self._follow(shape)
         self.border_subtitle = self._extent()
         self.refresh()

@@ -11,6 +11,7 @@ from prism_tui.analysis.why.problem_view import ProblemView, Reason, Why
 from prism_tui.analysis.why.vote import explain_vote
 from prism_tui.app.problem.geometry import Geometry
 from prism_tui.app.problem.loading import LoadedProblem
+from prism_tui.app.problem.open_call import facts
 from prism_tui.app.problem.passages import TextOptions, emphasised, prose, step_passages
 from prism_tui.app.problem.plots import Plots
 from prism_tui.app.problem.selection import shown_at
@@ -18,6 +19,7 @@ from prism_tui.app.widgets.base import pane
 from prism_tui.app.widgets.text import MUTED, joined, one_line, safe
 from prism_tui.app.widgets.textview import TextView
 from prism_tui.app.widgets.wrapping import paragraph
+from prism_tui_storage.live import OpenCall
 from prism_tui_storage.records import NO_SLOT
 
 _PANE_WIDTH = 44  # the least for one pane beside another
@@ -58,9 +60,15 @@ class Panes(Horizontal):
         if view is not self._view:
             self._view, self._plots = view, Plots(loaded, view)
 
-    def show(self, cursor: GridPosition, shape: Geometry, departure: Departure | None) -> None:
+    def show(
+        self, cursor: GridPosition, shape: Geometry, departure: Departure | None, call: OpenCall | None
+    ) -> None:
         if not (view := self._view) or not self._plots:
             return
+        if call:
+            self._show_call(call)
+        else:
+            self._show_trace(view, cursor)
         if (showing := (self._plots, cursor, shape.lettered, departure)) == self._showing:
             return
         self._showing, why = showing, _why(view, cursor)
@@ -72,7 +80,14 @@ class Panes(Horizontal):
             self.text, self._why.border_title = text, one_line(f"Why · {why.title}")
             self._why.show(*(paragraph(emphasised(text), safe(f"{k:<7}", MUTED)) for k, text in why.reasons))
         self._plot.show(*self._plots.parts(cursor, shape), keep_place=True)
-        self._show_trace(view, cursor)
+
+    def _show_call(self, call: OpenCall) -> None:
+        self._traced, self._trace.border_title = call, one_line(f"call {call.call}, {call.role}")
+        latest = prose(
+            f"…{call.recent}" if call.spooled else call.recent, TextOptions(source=True), style=MUTED
+        )
+        self._trace.show(*latest, "", facts(call))
+        self._trace.action_edge(1)
 
     def _show_trace(self, view: ProblemView, cursor: GridPosition) -> None:
         shown = shown_at(view, cursor)

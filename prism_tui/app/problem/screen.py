@@ -10,6 +10,7 @@ from textual.containers import Vertical
 from textual.content import Content
 
 from prism_tui.analysis.forks.departure import Departure, departure, parent_of
+from prism_tui.analysis.live import awaited
 from prism_tui.analysis.population.lineage import GridPosition
 from prism_tui.analysis.why.outcome import outcome
 from prism_tui.analysis.why.problem_view import ProblemView
@@ -17,13 +18,16 @@ from prism_tui.app.problem import drawing
 from prism_tui.app.problem.banner import Banner, Legend
 from prism_tui.app.problem.grid import Grid
 from prism_tui.app.problem.loading import LoadedProblem, is_small, load
+from prism_tui.app.problem.open_call import OpenCallScreen
 from prism_tui.app.problem.panes import Panes
 from prism_tui.app.problem.player import Player
 from prism_tui.app.problem.selection import Selection, proposal_at
 from prism_tui.app.problem.trace import TraceScreen
 from prism_tui.app.problem.trace_actions import DIFF, TRACE_ACTIONS, TraceActionsScreen
+from prism_tui.app.steering import SET_ASIDE
 from prism_tui.app.widgets.text import MUTED, joined, safe
 from prism_tui.text import words
+from prism_tui_storage.live import OpenCall
 from prism_tui_storage.queries.neighbours import next_wrong
 from prism_tui_storage.reader import Reader
 from prism_tui_storage.records import NO_SLOT
@@ -35,12 +39,14 @@ class ProblemScreen(TraceActionsScreen):
 
     In a cell:  ✓ right   ! the verifier's reply was unreadable   – no answer   ░ still partial
                 ▾ clamped after an arbitration   * marked   » seen by the selected proposal
+                ✎3k so many tokens of it are written   ?3k of its verification; Enter follows the call
     After it:   † dropped   ^ the clone cap took some of its copies
     Before it:  ╰3 a copy of slot 3   ↑ = ↓ its proposal was accepted uphill, on a tie, downhill
                 × rejected   ⊗ rejected, though right   ∅ no answer   → taken untested   ? undecided
     Above:      ↻ resampled   ⇄ arbitrated   ≠ where a fork first departs from its parent
     """  # noqa: E501
     AUTO_FOCUS = "Grid"
+    CALLS_EVERY = 0.15
     BINDINGS = [
         Binding("enter", "open", "trace"),
         DIFF,
@@ -50,6 +56,7 @@ class ProblemScreen(TraceActionsScreen):
         Binding("space", "play", "play", tooltip="Replay, or pause"),
         Binding("r", "run(1)", "next run", tooltip="Another method or repeat, on this problem"),
         *TRACE_ACTIONS,
+        SET_ASIDE,
         Binding("full_stop", "step(1)", "next phase", show=False),
         Binding("comma", "step(-1)", "previous phase", show=False),
         Binding("greater_than_sign", "step_iteration(1)", "replay one iteration on", show=False),
@@ -80,6 +87,7 @@ class ProblemScreen(TraceActionsScreen):
         self._view: ProblemView | None = None  # as of the replay cursor
 
         self._deciding = GridPosition(0, 0)
+        self._open_calls: dict[tuple[int, int], OpenCall] = {}
         self._marked: Selection | None = None
         self._parent_file = parent_of(reader)
         self._departure: Departure | None = None
@@ -116,7 +124,7 @@ class ProblemScreen(TraceActionsScreen):
             "departure": self._departure,
             "view": not self._panes.all_in_view,
         }
-        return bool(usable.get(action, True))
+        return bool(usable.get(action, super().check_action(action, parameters)))
 
     def reload(self) -> None:
         place = self.run, self.problem
@@ -129,6 +137,22 @@ class ProblemScreen(TraceActionsScreen):
             self._loaded = None
             self._banner.show(safe("Reading a large population…", MUTED))
         self.in_background(work, self._take, throttled=old is not None)
+
+    def show_calls(self) -> None:
+        if self._find_open_calls():
+            self._grid.show_calls(self._open_calls)
+
+    def _find_open_calls(self) -> bool:
+        """Whether they have changed. A replay shows none."""
+        before, now = self._open_calls, self.engine.in_flight
+        self._open_calls = {} if self._player.moment else awaited(now, self.run, self.problem)
+        return self._open_calls != before
+
+    def selected_call(self) -> OpenCall | None:
+        return self._open_calls.get(self._grid.cursor)
+
+    def selected_problem(self) -> int:
+        return self.problem
 
     def _take(self, loaded: LoadedProblem) -> None:
         if loaded is self._loaded or loaded.view.place != (self.run, self.problem):
@@ -168,6 +192,8 @@ class ProblemScreen(TraceActionsScreen):
             flags[mark.position] = drawing.MARKED
         self._banner.show_outcome(loaded, decided, self._departure, replaying=self._player.moment is not None)
         self._panes.take(loaded, view)
+        self._find_open_calls()
+        self._grid.calls = self._open_calls
         self._grid.show(loaded, view, flags, cursor)
         self._describe()
         self.refresh_bindings()
@@ -179,7 +205,7 @@ class ProblemScreen(TraceActionsScreen):
             here = self._departure_position() == (
                 GridPosition(cursor.iteration, NO_SLOT) if voting else cursor
             )
-            self._panes.show(cursor, shape, self._departure if here else None)
+            self._panes.show(cursor, shape, self._departure if here else None, self.selected_call())
             self._legend.show_for(self._loaded, self._view, cursor.iteration, lettered=shape.lettered)
 
     def on_resize(self, event: events.Resize) -> None:
@@ -197,7 +223,9 @@ class ProblemScreen(TraceActionsScreen):
 
     @on(Grid.Opened)
     def action_open(self) -> None:
-        if shown := self.picked():
+        if call := self.selected_call():
+            self.app.push_screen(OpenCallScreen(self.reader, call))
+        elif shown := self.picked():
             self.app.push_screen(TraceScreen(self.reader, shown))
         else:
             self.action_calls()

@@ -7,11 +7,11 @@ from textual.binding import Binding
 from prism_tui.analysis.forks.whatif import choices
 from prism_tui.analysis.population.lineage import GridPosition
 from prism_tui.analysis.why.problem_view import ProblemView
-from prism_tui.app.base import ExperimentScreen
 from prism_tui.app.problem.call import CallScreen
 from prism_tui.app.problem.diff import DiffScreen
 from prism_tui.app.problem.overrule import OverruleScreen
 from prism_tui.app.problem.selection import Selection, last_change, rival, shown_at
+from prism_tui.app.steering import SteeringScreen
 from prism_tui_storage.records import NO_SLOT, UseRow
 
 DIFF = Binding("d", "diff", "diff", tooltip="The proposal against its parent")
@@ -23,7 +23,7 @@ TRACE_ACTIONS = (
 )
 
 
-class TraceActionsScreen(ExperimentScreen):
+class TraceActionsScreen(SteeringScreen):
     """A subclass puts DIFF and TRACE_ACTIONS among its bindings, where it wants them in the key bar."""
 
     ONE_TRACE: ClassVar[bool] = False  # else a cell is selected, with the proposal that was made there

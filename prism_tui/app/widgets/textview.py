@@ -98,6 +98,11 @@ class TextView(Widget, can_focus=True):
             self._handle = self._thumb(self._view)
         return self._view
 
+    @property
+    def at_end(self) -> bool:
+        last = len(self._parts) - 1
+        return not self.view or self.view[-1] == (last, len(self._lines(last)) - 1)
+
     def action_move(self, by: int) -> None:
         if view := self.view:
             self._scroll(self._moved(view[0], by))

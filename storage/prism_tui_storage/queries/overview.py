@@ -52,6 +52,7 @@ class Line(msgspec.Struct, frozen=True):
     problem: r.ProblemRow
     question: str  # its start
     progress: r.ProgressRow | None  # None until the run has begun it
+    verifying: bool = False  # which only the calls in flight tell
 
 
 def outcomes(reader: Reader) -> dict[int, r.AnswerTotal]:

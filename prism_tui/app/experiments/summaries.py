@@ -1,31 +1,15 @@
-"""Finding experiment files, and saying in a few words what each holds."""
+"""Saying in a few words what an experiment file holds."""
 
-from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from prism_tui.analysis import metrics
 from prism_tui.app.dashboard.settings import model_of
-from prism_tui.app.watch import changed_at
-from prism_tui.samples import samples_folder
 from prism_tui_storage import presence
 from prism_tui_storage.errors import BadInput
 from prism_tui_storage.queries.overview import outcomes
 from prism_tui_storage.reader import Reader
 from prism_tui_storage.records import EngineStatusRow, ExperimentRow
-
-
-def experiment_files(places: Iterable[Path]) -> list[Path]:
-    """Files as they are given, and those of each folder with the newest first."""
-    found: dict[Path, Path] = {}
-    for place in places:
-        files = [place] if place.is_file() else sorted(place.glob("*.db"))
-        if place != samples_folder():
-            files.sort(key=changed_at, reverse=True)
-        for file in files:
-            found.setdefault(file.resolve(), file)
-    return list(found.values())
 
 
 class FileSummary(NamedTuple):
@@ -51,11 +35,3 @@ def summarise(path: Path) -> FileSummary | BadInput:
     models = list(dict.fromkeys(filter(None, (model_of(run.config) for run in reader.runs))))
     state = presence.state(engine_status)
     return FileSummary(reader.experiment, engine_status, state, reader.problem_count, models, accuracies)
-
-
-def newest(folder: Path) -> Reader | None:
-    """The one last written to, which is a running one if there is any. Other files are passed over."""
-    for file in experiment_files([folder]):
-        with suppress(BadInput):
-            return Reader(file)
-    return None
