@@ -1,4 +1,6 @@
 import os
+import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -7,6 +9,14 @@ from hypothesis import settings
 from tests.support.harness import paced_server, run_cli, write_problems
 
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # spinning torch threads crawl beside other tests
+
+# Without cached bytecode, each of some 200 child processes would compile the product again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
+
+# A background job or nohup ignores these, and the engine under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")

@@ -1,11 +1,13 @@
 """Driving screens by keys, reading what they show, and comparing that with a snapshot."""
 
+import asyncio
 import html
 import os
 import re
 import subprocess
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
+from unittest.mock import patch
 
 import plotext  # noqa: F401 (so that charts are drawn at the first paint)
 from rich.cells import cell_len
@@ -19,21 +21,28 @@ _RUN = re.compile(r'<text class="([^"]+)" x="([\d.]+)" y="([\d.]+)" textLength[^
 _CELL = 12.2  # pixels, in Rich's SVG
 
 
+async def _until_idle(*_):
+    """Until the event loop has nothing left to run. Textual's own wait guesses that, in sleeps of 20 ms."""
+    await asyncio.sleep(0)
+    while asyncio.get_running_loop()._ready:
+        await asyncio.sleep(0)
+
+
 class Driver:
     def __init__(self, pilot):
         self.pilot, self.app = pilot, pilot.app
 
     async def settle(self):
         """Wait for messages, background work and the next paint."""
-        await self.pilot.pause()
-        while workers := [worker for worker in self.app.workers if not worker.is_finished]:
-            for worker in workers:
-                try:
-                    await worker.wait()
-                except WorkerCancelled:
-                    continue
+        quiet = 0
+        while quiet < 2:  # a paint can start work, and work can ask for a paint
             await self.pilot.pause()
-        await self.pilot.pause()
+            await _until_idle()
+            workers = [worker for worker in self.app.workers if not worker.is_finished]
+            quiet = 0 if workers else quiet + 1
+            for worker in workers:
+                with suppress(WorkerCancelled):
+                    await worker.wait()
 
     async def press(self, *keys):
         for key in keys:
@@ -95,7 +104,8 @@ def _by_cell(run):
 @asynccontextmanager
 async def driving(start, size=SMALL):
     """As in `async with driving(lambda app: app.open_clinic(reader, 1)) as user: await user.press("j")`."""
-    async with PrismApp(start).run_test(size=size) as pilot:
-        driver = Driver(pilot)
-        await driver.settle()
-        yield driver
+    with patch("textual.app.wait_for_idle", _until_idle), patch("textual.pilot.wait_for_idle", _until_idle):
+        async with PrismApp(start).run_test(size=size) as pilot:
+            driver = Driver(pilot)
+            await driver.settle()
+            yield driver

@@ -21,9 +21,8 @@ NOTES = {1: "sound", 0: "unclear", -1: "does not follow"}
 
 class Story:
     def __init__(self, method="prism", gold="60", question=QUESTION, **config):
-        self.run = r.RunRow(
-            1, method, method, 0, ("prm-vote", "majority"), CONFIG | config, METHODS[method].traits
-        )
+        traits = METHODS[method].traits if method in METHODS.names() else r.Traits()
+        self.run = r.RunRow(1, method, method, 0, ("prm-vote", "majority"), CONFIG | config, traits)
         self.problem = r.ProblemRow(0, "books", 1, gold, {})
         self.history, self.rows, self.texts, self._groups = History(0, 1), [], {1: question}, {}
 

@@ -191,7 +191,6 @@ async def test_random_keys_break_nothing_and_change_no_file(methods, seed, size)
     async with opened(methods, size=size) as user:
         for key in dice.choices(KEYS.split(), k=70):
             if key != "escape" or user.screen_name != "ProblemScreen":
-                await user.pilot.press(key)
-        await user.settle()
+                await user.press(key)
         assert user.app.is_running and "ProblemScreen" in repr(user.app.screen_stack)
     assert methods.path.read_bytes() == before
