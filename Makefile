@@ -4,13 +4,16 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip
 BENCHMARKS ?= $(filter-out __init__ big,$(basename $(notdir $(wildcard tests/benchmarks/*.py))))
 
-.PHONY: demo test lint bench docs
+.PHONY: demo test test-models lint bench docs
 
 demo: $(VENV)/.local
 	$(BIN)/prism-tui demo
 
 test: $(VENV)/.dev
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
+
+test-models: $(VENV)/.dev
+	$(BIN)/pytest -m model
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

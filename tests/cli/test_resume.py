@@ -37,7 +37,7 @@ def requests_reach(url, count, engine):
 
 @pytest.fixture
 def slow():
-    with paced_server(ms_per_token=0.02) as url:
+    with paced_server(ms_per_token=0.01) as url:
         yield url
 
 

@@ -12,6 +12,7 @@ from prism_tui_engine.planning.plan import plan_experiment
 from prism_tui_engine.running.execution import execute
 from prism_tui_storage.creation import create
 from tests.support import paced_server as stand_in
+from tests.support.forked_cli import run_forked
 
 PRISM_TUI = [sys.executable, "-m", "prism_tui"]
 
@@ -41,9 +42,14 @@ def write_problems(path, count, seed=0):
     return path
 
 
-def run_cli(*arguments, input="", **options):
-    command = [*PRISM_TUI, *map(str, arguments)]
-    return subprocess.run(command, input=input, capture_output=True, text=True, **options)
+def run_cli(*arguments, input="", cwd=".", **options):
+    """In a process of its own. With `env` or other options of subprocess.run, Python too starts afresh."""
+    words = list(map(str, arguments))
+    if not options:
+        return run_forked(words, cwd, input)
+    return subprocess.run(
+        [*PRISM_TUI, *words], input=input, cwd=cwd, capture_output=True, text=True, **options
+    )
 
 
 async def experiment_async(path, variants=None, **settings):

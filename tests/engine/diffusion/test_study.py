@@ -18,6 +18,7 @@ def test_no_chain_is_drawn_twice():
     assert len(set(tiny_task.chains(5000, 0))) == 5000
 
 
+@pytest.mark.model
 def test_the_quick_study_runs_every_stage_and_goes_on_from_those_that_are_done(cli, tmp_path, monkeypatch):
     ran = cli("diffusion-study", "small", "--quick")
     assert ran.returncode == 0, ran.stderr

@@ -126,8 +126,9 @@ def spoiled_replies(path):
     """Check each reading against the reply that the stand-in meant to give, and count the kinds."""
     reader, kinds = Reader(path), Counter()
     labels = {check.call: (check.labels, check.verdict) for check in reader.rows(VerificationRow)}
-    for row in reader.rows(ReadingRow, role="verifier"):
-        call = reader.call(row.call)
+    with reader.snapshot():  # one connection for all
+        calls = [(row, reader.call(row.call)) for row in reader.rows(ReadingRow, role="verifier")]
+    for row, call in calls:
         meant = Problem.find(call.messages[-1].text).verify(call.messages[-1].text, MISS)
         *steps, final = map(int, re.findall(r"([-+]1)</step>", meant))
         lines = call.reply.count("<step i=")
