@@ -1,9 +1,11 @@
 """A server's load, from the Prometheus text at /metrics."""
 
 import math
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
+
+from prometheus_client.parser import text_string_to_metric_families
 
 _GAUGES = {
     "vllm:num_requests_running": "running",
@@ -15,13 +17,18 @@ _GAUGES = {
     "llamacpp:requests_processing": "running",
     "llamacpp:requests_deferred": "waiting",
 }
-_SAMPLE = re.compile(rf"^({'|'.join(_GAUGES)})(?:\{{.*\}})? ([0-9]+\.?[0-9]*(?:e[-+]?[0-9]+)?)", re.MULTILINE)
 _SHARES = ("kv_cache", "gpu")
 
 
 def read_metrics(text: str) -> dict[str, float]:
     """A server with data parallelism has a sample for each of its engines."""
-    return combine({_GAUGES[name]: float(value)} for name, value in _SAMPLE.findall(text))
+    readings = []
+    for line in text.splitlines():
+        if line.startswith(tuple(_GAUGES)):  # most of the text is histograms, which are slow to parse
+            with suppress(ValueError, OverflowError, KeyError):
+                [sample] = next(text_string_to_metric_families(line)).samples
+                readings.append({_GAUGES[sample.name]: float(sample.value)})
+    return combine(readings)
 
 
 def combine(readings: Iterable[Mapping[str, float]]) -> dict[str, float]:

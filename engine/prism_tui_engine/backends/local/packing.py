@@ -1,7 +1,8 @@
 """Faster linear layers on a CPU.
 
 Decoding multiplies each weight matrix by only a few rows, and the default kernel then spends most of its
-time rearranging the matrix. oneDNN can do that once, with no change of precision.
+time rearranging the matrix. oneDNN can do that once, with no change of precision. Its operators are private,
+but the public `torch.utils.mkldnn.to_mkldnn` takes up to twice as long.
 """
 
 import torch

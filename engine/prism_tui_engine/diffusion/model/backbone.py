@@ -144,7 +144,8 @@ def _head_of(model: Any) -> Any:
         def __call__(self, *_: Any, inputs_embeds: Tensor, **__: Any) -> Any:
             return BaseModelOutputWithPoolingAndCrossAttentions(last_hidden_state=inputs_embeds)
 
-    headless = copy.copy(model)
-    bypass = Bypass(**model.base_model._modules)  # some heads borrow the body's embeddings
-    headless._modules = {**model._modules, model.base_model_prefix: bypass}
+    body = model.base_model
+    reused = {id(part): part for part in (*model.children(), *model.parameters())}
+    bypass = Bypass(**dict(body.named_children()))  # some heads borrow the body's embeddings
+    headless = copy.deepcopy(model, reused | {id(body): bypass})
     return lambda states: headless(inputs_embeds=states[None]).logits[0]

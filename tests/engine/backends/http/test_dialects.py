@@ -127,3 +127,8 @@ vllm:kv_cache_usage_perc{engine="0"} 0.5
 vllm:kv_cache_usage_perc{engine="1"} 2.5e-01
 """
     assert read_metrics(text) == {"running": 7, "kv_cache": 0.375}
+
+
+@pytest.mark.parametrize("rest", ["", " NaN", '{engine="} 1', " one", " " + "9" * 400], ids=len)
+def test_a_broken_line_of_metrics_costs_only_itself(rest):
+    assert read_metrics(f"vllm:num_requests_running{rest}\nvllm:num_requests_waiting 2") == {"waiting": 2}

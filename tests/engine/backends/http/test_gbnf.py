@@ -22,13 +22,21 @@ ATOMS = [
     r"[a-c\-]",
     r"[^\d<]",
     r"[\s\S]",
+    r"[^\W1]",
+    r"[]a]",
+    r"\x61",
+    "(?s:.)",
+    "(?:|a)",
+    "a{",
 ]
 REGEXES = st.recursive(
     st.sampled_from(ATOMS),
     lambda inner: st.one_of(
         st.tuples(inner, inner).map("".join),
         st.tuples(inner, inner).map(lambda pair: f"(?:{pair[0]}|{pair[1]})"),
-        st.tuples(inner, st.sampled_from(["?", "*", "+", "{2}", "{1,3}"])).map(lambda p: f"({p[0]}){p[1]}"),
+        st.tuples(inner, st.sampled_from(["?", "*", "+", "{2}", "{1,3}", "{,2}", "+?"])).map(
+            lambda p: f"({p[0]}){p[1]}"
+        ),
     ),
     max_leaves=5,
 )
@@ -47,7 +55,7 @@ def as_regex(grammar):
 @given(REGEXES, st.data())
 def test_a_grammar_takes_the_same_texts_as_its_regex(regex, data):
     original, converted = re.compile(regex, re.ASCII), as_regex(to_gbnf(regex))
-    letters = 'ab1 "\\\né]<-'
+    letters = 'ab1 "\\\né]<-{'
     for strategy in (st.from_regex(original, fullmatch=True, alphabet=letters), st.text(letters, max_size=3)):
         text = data.draw(strategy)[:10]
         assert bool(converted.fullmatch(text)) == bool(original.fullmatch(text))
@@ -57,10 +65,11 @@ def test_counts_stay_within_what_llama_cpp_takes():
     assert to_gbnf("(?:a{1,300}b){0,5000}").splitlines() == [
         "root ::= part1{0,}",
         'part0 ::= "a"',
-        'part1 ::= part0{1,300} "b"',
+        'part1 ::= (part0{1,300} "b")',
     ]
 
 
-def test_what_no_grammar_can_say_is_refused():
+@pytest.mark.parametrize("regex", ["a(?!b)", "(?<=a)b", r"(a)\1", "(?P<x>a)(?P=x)"])
+def test_what_no_grammar_can_say_is_refused(regex):
     with pytest.raises(ValueError, match="cannot express"):
-        to_gbnf("a(?!b)")
+        to_gbnf(regex)
