@@ -33,5 +33,5 @@ def listed(particles: Iterable[Particle]) -> list[Piece]:
     """Numbered solutions for a prompt, in pieces, so that no trace is stored again."""
     pieces: list[Piece] = []
     for k, particle in enumerate(particles):
-        pieces += [SharedText("\n\n" * bool(k) + f"Solution {k + 1}:\n"), particle.trace.text]
+        pieces += [SharedText(("\n\n" if k else "") + f"Solution {k + 1}:\n"), particle.trace.text]
     return pieces

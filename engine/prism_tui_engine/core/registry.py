@@ -57,10 +57,14 @@ class Registry(Generic[T]):
     def names(self) -> list[str]:
         return list(self._modules | self._entries)
 
-    def add(self, name: str, entry: T, module: str) -> None:
-        if name in self._modules and module != f"prism_tui_engine.{self._modules[name]}":
-            raise BadInput(f"there is a built-in {self._what} named {name!r}; choose another name")
-        self._entries[name] = entry
+    def decorator(self, name: str, entry_for: Callable[[F], T]) -> Callable[[F], F]:
+        def register(function: F) -> F:
+            if name in self._modules and function.__module__ != f"prism_tui_engine.{self._modules[name]}":
+                raise BadInput(f"there is a built-in {self._what} named {name!r}; choose another name")
+            self._entries[name] = entry_for(function)
+            return function
+
+        return register
 
     def check(self, name: str) -> None:
         if name not in self.names():
@@ -73,16 +77,8 @@ class Registry(Generic[T]):
         return self._entries[name]
 
 
-PAPER_METHODS = {
-    "prism": "methods.prism",
-    "zero-shot": "methods.sampling",
-    "vote": "methods.sampling",
-    "scimaster": "methods.scimaster",
-    "debate": "methods.debate",
-    "mad-conformist": "methods.mad",
-    "mad-follower": "methods.mad",
-    "rsa": "methods.rsa",
-}
+_BASELINES = ("zero-shot", "vote", "scimaster", "debate", "mad-conformist", "mad-follower", "rsa")
+PAPER_METHODS = {"prism": "methods.prism"} | dict.fromkeys(_BASELINES, "methods.baselines")
 _DIFFUSION = dict.fromkeys(("vanilla", "rerank", "prm-guided", "smc"), "diffusion.methods")
 METHODS = Registry[Method]("method", PAPER_METHODS | _DIFFUSION | {"step-labels": "methods.step_labels"})
 VERIFIERS = Registry[Verifier](
@@ -111,17 +107,16 @@ def method(name: str, *, start: Start | None = None, **declared: Any) -> Callabl
     """
     traits = Traits(**{name: declared.pop(name) for name in Traits.__struct_fields__ if name in declared})
 
-    def register(function: F) -> F:
+    def entry_for(function: F) -> Method:
         async def by_slot(search: Search, t: int, population: Population) -> Population:
             slots = range(len(population))
             return await search.settle(t, (function(search, t, slot, population) for slot in slots))
 
         step = {1: None, 3: function, 4: by_slot}[arity(function)]
         first = (start or (lambda search: search.initial_population())) if step else function
-        METHODS.add(name, Method(first, step, traits, **declared), function.__module__)
-        return function
+        return Method(first, step, traits, **declared)
 
-    return register
+    return METHODS.decorator(name, entry_for)
 
 
 def arity(function: Callable[..., Any]) -> int:
@@ -133,31 +128,16 @@ def verifier(
     name: str, *, roles: tuple[str, ...] = (), answerless: bool = False
 ) -> Callable[[Verify], Verify]:
     """Register a function that labels a trace. It sees one with no answer only if `answerless`."""
-
-    def register(verify: Verify) -> Verify:
-        VERIFIERS.add(name, Verifier(verify, roles, answerless), verify.__module__)
-        return verify
-
-    return register
+    return VERIFIERS.decorator(name, lambda verify: Verifier(verify, roles, answerless))
 
 
 def aggregator(
     name: str, *, roles: tuple[str, ...] = (), scored: bool = False
 ) -> Callable[[Aggregate], Aggregate]:
     """Register a function that picks an answer. With `scored`, its population comes verified."""
-
-    def register(aggregate: Aggregate) -> Aggregate:
-        AGGREGATORS.add(name, Aggregator(aggregate, roles, scored), aggregate.__module__)
-        return aggregate
-
-    return register
+    return AGGREGATORS.decorator(name, lambda aggregate: Aggregator(aggregate, roles, scored))
 
 
 def creation(name: str) -> Callable[[Create], Create]:
     """Register a function that makes population 0, of a given size."""
-
-    def register(create: Create) -> Create:
-        CREATIONS.add(name, create, create.__module__)
-        return create
-
-    return register
+    return CREATIONS.decorator(name, lambda create: create)

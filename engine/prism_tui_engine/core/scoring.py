@@ -23,6 +23,10 @@ OVER_STEPS: dict[str, Callable[[Sequence[float]], float]] = {
 """The usual ways to score a trace from real-valued step scores."""
 
 
+def sigmoid(logit: float) -> float:
+    return 0.5 + 0.5 * math.tanh(logit / 2)  # in this form it cannot overflow
+
+
 def step_ratio(labels: Sequence[int]) -> float:
     """A sound step counts 1, a neutral one a half and a wrong one nothing."""
     return (len(labels) + sum(labels)) / (2 * len(labels)) if labels else 0.0

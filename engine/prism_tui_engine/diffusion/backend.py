@@ -5,7 +5,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from typing import TYPE_CHECKING
 
-from prism_tui_engine.backends.local.waiting import loaded
+from prism_tui_engine.backends.local import loaded
 from prism_tui_engine.core.calls import Backend, Notify, RoleSpec
 from prism_tui_engine.diffusion import require_libraries
 from prism_tui_engine.settings import Settings

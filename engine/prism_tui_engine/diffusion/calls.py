@@ -1,6 +1,5 @@
 """The two calls that diffusion methods make, denoising and scoring, and trained scorers as a verifier."""
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,8 +9,9 @@ from msgspec.structs import replace
 from prism_tui_engine.core.calls import Call
 from prism_tui_engine.core.particles import Feedback, Position, Trace
 from prism_tui_engine.core.registry import verifier
+from prism_tui_engine.core.scoring import sigmoid
 from prism_tui_engine.core.search import Search
-from prism_tui_engine.diffusion.states import Sampler, State, write_state
+from prism_tui_engine.diffusion.states import Sampler, State, decode_state, write_state
 from prism_tui_engine.settings import Settings
 from prism_tui_storage.errors import BadInput
 from prism_tui_storage.pieces import Message
@@ -25,7 +25,7 @@ class Rating(NamedTuple):
 
     @property
     def score(self) -> float:
-        return 0.5 + 0.5 * math.tanh(self.logit / 2)
+        return sigmoid(self.logit)
 
 
 def read_ratings(reply: str) -> list[Rating]:
@@ -44,21 +44,15 @@ def sampler_of(settings: Settings) -> Sampler:
     )
 
 
-def state_of(trace: Trace) -> State:
-    return msgspec.json.decode(trace.state, type=State)
-
-
 async def denoise(search: Search, at: Position, state: State | None, until: int) -> Trace:
     """Take a state, or a fully masked one, on to step `until`."""
     extra = {"sampler": msgspec.to_builtins(sampler_of(search.settings)), "until": until}
     call = await search.ask(at, "denoiser", _prompt(search, state), by_position=True, extra=extra)
-    reached = msgspec.json.decode(call.reply.content, type=State)
+    reached = decode_state(call.reply.content)
     trace = replace(search.trace(reached.text, call), state=call.reply.content)
-    return (
-        search.record.trace_as_stored(trace)
-        if reached.finished
-        else replace(trace, answer=None, partial=True)
-    )
+    if reached.finished:
+        return search.record.trace_as_stored(trace)
+    return replace(trace, answer=None, partial=True)
 
 
 async def rate(search: Search, at: Position, scorer: str, state: State, steps: Sequence[int]) -> Call:
@@ -77,7 +71,7 @@ async def scorer(search: Search, at: Position, trace: Trace) -> Feedback:
     name = settings.prm if trace.partial else settings.final_scorer
     if not trace.state or name is None:
         raise BadInput("the verifier scorer needs a diffusion method, and a scorer named by --orm or --prm")
-    state = state_of(trace)
+    state = decode_state(trace.state)
     call = await rate(search, at, name, state, [state.step])
     if trace.answer is None and not trace.partial:
         return Feedback("unanswered", call=call.id)

@@ -12,30 +12,28 @@ from prism_tui_engine.core.particles import Particle, Population, Position
 from prism_tui_engine.core.registry import method
 from prism_tui_engine.core.search import Search
 from prism_tui_engine.diffusion import preparing, schedule
-from prism_tui_engine.diffusion.calls import denoise, rate, state_of
-from prism_tui_engine.diffusion.states import DENOISE, PROBE, State, rollout_purpose
+from prism_tui_engine.diffusion.calls import denoise, rate
+from prism_tui_engine.diffusion.states import DENOISE, PROBE, decode_state, rollout_purpose
 
-_ROLES = ("denoiser", "scorer")
 _PAPER = {"temperature": 0.5, "top_p": 1.0, "max_tokens": 512, "particles": 8}
 _DEFAULTS = _PAPER | {"verifier": "scorer", "concurrency": 512}
+_masked_method = partial(method, roles=("denoiser", "scorer"), masked=True, defaults=_DEFAULTS)
 
 
-@method(
-    "vanilla", roles=("denoiser",), masked=True, single=True, defaults=_DEFAULTS, prepare=preparing.vanilla
-)
+@_masked_method("vanilla", roles=("denoiser",), single=True, prepare=preparing.vanilla)
 async def vanilla(search: Search) -> Population:
     return await _branch(search, search.settings.denoising_steps)
 
 
-@method("rerank", roles=_ROLES, masked=True, defaults=_DEFAULTS, prepare=preparing.rerank)
+@_masked_method("rerank", prepare=preparing.rerank)
 async def rerank(search: Search) -> Population:
     """Independent samples. The aggregators that need scores ask the ORM, and are charged for it."""
     population = await _branch(search, search.settings.denoising_steps)
-    await search.together(_study(search, slot, state_of(p.trace)) for slot, p in enumerate(population))
+    await search.together(_study(search, slot, p) for slot, p in enumerate(population))
     return population
 
 
-@method("prm-guided", roles=_ROLES, masked=True, stepwise=True, defaults=_DEFAULTS, prepare=preparing.guided)
+@_masked_method("prm-guided", stepwise=True, prepare=preparing.guided)
 async def prm_guided(search: Search) -> Population:
     first, *later = schedule.segment_ends(search.settings)
     population = await _branch(search, first)
@@ -45,15 +43,7 @@ async def prm_guided(search: Search) -> Population:
     return population
 
 
-@method(
-    "smc",
-    roles=_ROLES,
-    masked=True,
-    stepwise=True,
-    weighted=True,
-    defaults=_DEFAULTS,
-    prepare=preparing.sequential,
-)
+@_masked_method("smc", stepwise=True, weighted=True, prepare=preparing.sequential)
 async def tempered_smc(search: Search) -> Population:
     first, *later = schedule.segment_ends(search.settings)
     population = await _branch(search, first)
@@ -68,7 +58,7 @@ async def tempered_smc(search: Search) -> Population:
 
 
 async def _segment(search: Search, until: int, at: Position, parent: Particle | None = None) -> Particle:
-    trace = await denoise(search, at, state_of(parent.trace) if parent else None, until)
+    trace = await denoise(search, at, decode_state(parent.trace.state) if parent else None, until)
     return Particle(trace, await search.verify(at, trace) if trace.partial else None)
 
 
@@ -81,10 +71,10 @@ async def _advance(search: Search, t: int, ancestors: Sequence[int], until: int)
     return await search.advance(t, ancestors, partial(_segment, search, until), DENOISE)
 
 
-async def _study(search: Search, slot: int, state: State) -> None:
+async def _study(search: Search, slot: int, sample: Particle) -> None:
     """Score a sample's snapshots for the diagnosis, and end them afresh for a PRM's labels."""
     settings, steps = search.settings, schedule.snapshot_steps(search.settings)
-    uncharged = dataclasses.replace(search, charged={})
+    uncharged, state = dataclasses.replace(search, charged={}), decode_state(sample.trace.state)
 
     async def roll_out(step: int, number: int) -> None:
         at = Position(0, slot, rollout_purpose(step, number))

@@ -31,13 +31,8 @@ class State(Struct, frozen=True, array_like=True):
 
     def at(self, step: int) -> "State":
         """The snapshot after an earlier step."""
-        shown = self.shown(step)
-        return State(
-            step,
-            tuple(token * kept for token, kept in zip(self.tokens, shown, strict=True)),
-            tuple(when * kept for when, kept in zip(self.revealed, shown, strict=True)),
-            tuple(piece * kept for piece, kept in zip(self.pieces, shown, strict=True)),
-        )
+        rows = zip(self.tokens, self.revealed, self.pieces, self.shown(step), strict=True)
+        return State(step, *zip(*(row if shown else (0, 0, "") for *row, shown in rows), strict=True))
 
     def shown(self, step: int) -> list[bool]:
         return [0 < when <= step for when in self.revealed]
@@ -58,11 +53,8 @@ class State(Struct, frozen=True, array_like=True):
 
     def parting(self, other: "State") -> int | None:
         """The first step after which the two differ, if they do before either has stopped."""
-        pairs = zip(
-            zip(self.revealed, self.tokens, strict=True),
-            zip(other.revealed, other.tokens, strict=True),
-            strict=False,
-        )
+        ours, theirs = (zip(state.revealed, state.tokens, strict=True) for state in (self, other))
+        pairs = zip(ours, theirs, strict=False)
         first = min((when for a, b in pairs if a != b for when in (a[0], b[0]) if when), default=None)
         return first if first and first <= min(self.step, other.step) else None
 
@@ -75,7 +67,7 @@ class State(Struct, frozen=True, array_like=True):
         return all(self.revealed)
 
 
-_decode = msgspec.json.Decoder(State).decode
+decode_state = msgspec.json.Decoder(State).decode
 
 
 def write_state(state: State) -> str:
@@ -85,7 +77,7 @@ def write_state(state: State) -> str:
 def read_state(reply: str) -> State | None:
     """None for any reply but a denoiser's."""
     try:
-        return _decode(reply)
+        return decode_state(reply)
     except msgspec.DecodeError:
         return None
 

@@ -1,1 +1,1 @@
-"""One module per method."""
+"""PRISM, its baselines, and the ways to make a population and to pick an answer from one."""

@@ -28,7 +28,7 @@ def refine(search: Search, parent: Particle) -> Messages:
     trace, feedback = parent.trace, parent.feedback or Feedback("missing")
     review: list[Piece] = []
     for k, step in enumerate(trace.steps):
-        review += [SharedText("\n\n" * bool(k) + f"({k + 1}) "), step]
+        review += [SharedText(("\n\n" if k else "") + f"({k + 1}) "), step]
         review += [_LABELS[label] for label in feedback.labels[k : k + 1]]
         review += feedback.notes[k : k + 1]
     wrong = feedback.labels.index(-1) if -1 in feedback.labels else len(trace.steps)

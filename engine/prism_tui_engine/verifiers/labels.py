@@ -48,13 +48,10 @@ def last_label(text: str, start: int, end: int) -> Label:
     if before is None or _JOINED.search(before) or _belongs_to_note(before.rstrip(_SPACE), token):
         return missing
     if token not in _VALUES:
-        signed = token[0] in "+-" or not before.strip(_SPACE)
-        return (
-            Label(None, offset + number.start(), offset + len(tail), "label-out-of-range")
-            if signed
-            else missing
-        )
-    remarks = ["unicode-sign"] * (not bare.endswith(token))
+        if token[0] not in "+-" and before.strip(_SPACE):
+            return missing
+        return Label(None, offset + number.start(), offset + len(tail), "label-out-of-range")
+    remarks = [] if bare.endswith(token) else ["unicode-sign"]
     if closers:
         remarks.append("bold" if closers.strip("*_`") == "" else "label-wrapped")
     return Label(_VALUES[token], offset + len(before), end, "", tuple(remarks))

@@ -14,7 +14,7 @@ _TOKENS_PER_LINE = 40
 def prompt(templates: Mapping[str, str], question: str, steps: Sequence[Piece], answer: str) -> Messages:
     tagged: list[Piece] = []
     for number, step in enumerate(steps, 1):
-        tagged += [SharedText("</step>\n" * (number > 1) + f'<step i="{number}">'), *_inert(step)]
+        tagged += [SharedText(("</step>\n" if tagged else "") + f'<step i="{number}">'), *_inert(step)]
     fields: dict[str, Field] = {
         "problem": _inert(question),
         "steps": [*tagged, SharedText("</step>")],

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from prism_tui_engine.verifiers.arithmetic_sums import find_sums, read_number
+from prism_tui_engine.verifiers.arithmetic import find_sums, read_number
 
 
 @pytest.mark.parametrize(

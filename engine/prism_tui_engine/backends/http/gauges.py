@@ -26,8 +26,8 @@ def read_metrics(text: str) -> dict[str, float]:
     for line in text.splitlines():
         if line.startswith(tuple(_GAUGES)):  # most of the text is histograms, which are slow to parse
             with suppress(ValueError, OverflowError, KeyError):
-                [sample] = next(text_string_to_metric_families(line)).samples
-                readings.append({_GAUGES[sample.name]: float(sample.value)})
+                [family] = text_string_to_metric_families(line)
+                readings += [{_GAUGES[each.name]: float(each.value)} for each in family.samples]
     return combine(readings)
 
 

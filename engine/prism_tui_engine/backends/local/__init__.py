@@ -1,18 +1,23 @@
 """Language models that run in the engine's process. Importing this package does not load torch."""
 
 import asyncio
+import itertools
 import os
-from collections.abc import AsyncIterator, Mapping, Sequence
+import threading
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from concurrent.futures import Future
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
-from prism_tui_engine.backends.local.waiting import loaded
 from prism_tui_engine.core.calls import Backend, Notify, RoleSpec
 from prism_tui_storage.errors import require
 
 if TYPE_CHECKING:
     from prism_tui_engine.backends.local.worker import Worker
+
+T = TypeVar("T")
+_REMINDER_SECONDS = 20
 
 # torch reads this as it loads. Its threads otherwise spin while they wait for each other, and a pass
 # takes ten times as long when other programs want the same cores.
@@ -45,3 +50,26 @@ def _load(spec: RoleSpec) -> "Worker":
     from prism_tui_engine.backends.local.worker import Worker
 
     return Worker(spec)
+
+
+async def loaded(name: str, load: Callable[[], T], notify: Notify) -> T:
+    """Load in a daemon thread, so that Ctrl-C need not wait for a download to end."""
+    outcome: Future[T] = Future()
+    outcome.set_running_or_notify_cancel()
+
+    def work() -> None:
+        try:
+            outcome.set_result(load())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    notify(f"Loading {name}")
+    threading.Thread(target=work, daemon=True).start()
+    done = asyncio.wrap_future(outcome)
+    seconds = itertools.count(_REMINDER_SECONDS, _REMINDER_SECONDS)
+    try:
+        while not (await asyncio.wait([done], timeout=_REMINDER_SECONDS))[0]:
+            notify(f"Still loading {name} after {next(seconds)} s; the first time includes its download")
+        return done.result()
+    finally:
+        done.cancel()  # or a load that ends after Ctrl-C is logged as an error

@@ -44,11 +44,11 @@ class Chat:
         )
         reasoning = self._channels or text.rstrip().endswith(_THINK)
         if begun is not None:
-            text, reasoning = text + self.closing * reasoning + begun, False
+            text, reasoning = text + (self.closing if reasoning else "") + begun, False
         return self._tokenizer.encode(text, add_special_tokens=False), reasoning
 
     def stops(self, request: Request) -> tuple[str, ...]:
-        return request.sampling.stop + (PLAIN_STOP,) * self._plain(request)
+        return (*request.sampling.stop, PLAIN_STOP) if self._plain(request) else request.sampling.stop
 
     def text(self, tokens: Sequence[int], after: Sequence[int] = ()) -> str:
         """Some tokenizers drop a leading space unless they see what comes before it."""
@@ -64,7 +64,7 @@ class Chat:
         """Mark the reasoning with think tags, whichever way this model marks it."""
         if self._channels:
             text = text.replace(_ANALYSIS, "").replace("assistant" + _FINAL, _FINAL).replace(_FINAL, _THOUGHT)
-        return _THINK * began_reasoning + text
+        return _THINK + text if began_reasoning else text
 
     def matcher(self, regex: str) -> llguidance.LLMatcher:
         matcher = llguidance.LLMatcher(

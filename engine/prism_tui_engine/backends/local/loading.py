@@ -15,15 +15,11 @@ from prism_tui_storage.errors import BadInput
 
 
 def choose_device(name: str) -> torch.device:
-    if name == "auto":
-        return torch.device(
-            "cuda" if torch.cuda.is_available() else "mps" if torch.mps.is_available() else "cpu"
-        )
-    present = ["cpu", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
-    present += ["cuda"] * torch.cuda.is_available() + ["mps"] * torch.mps.is_available()
-    if name not in present:
+    kinds = [kind for kind in ("cuda", "mps") if getattr(torch, kind).is_available()]
+    present = [*kinds, "cpu", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
+    if name not in ("auto", *present):
         raise BadInput(f"torch sees no device {name!r} here, only {', '.join(present)}")
-    return torch.device(name)
+    return torch.device(present[0] if name == "auto" else name)
 
 
 def free_bytes(device: torch.device) -> int:

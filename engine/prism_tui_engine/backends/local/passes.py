@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,21 +14,6 @@ from prism_tui_engine.backends.local.generation import Generation
 from prism_tui_engine.backends.local.prefixes import PrefixTree
 
 _STATE_NAMES = ("cache", "past_key_values", "cache_params")  # by model and version of transformers
-
-
-class Passes(Protocol):
-    capacity: int  # the most tokens that a row can hold
-    width: int  # the most rows in a pass
-
-    @property
-    def fullness(self) -> float: ...
-
-    def run(self, rows: Sequence[Generation]) -> list[tuple[Generation, Tensor]]: ...
-
-    def release(self, row: Generation) -> None: ...
-
-    def reset(self) -> None:
-        """Forget everything, after a pass that failed half way."""
 
 
 def _forward(model: Any, tokens: list[int], layout: Layout, keep: list[int]) -> Tensor:
@@ -47,11 +32,12 @@ class SharedPasses:
 
     def __init__(self, model: Any, capacity: int, width: int) -> None:
         self._model = model
-        self.capacity, self.width = capacity, width
+        self.capacity, self.width = capacity, width  # the most tokens in a row, and rows in a pass
         self._tokens_per_pass = max(width, 256 if model.device.type == "cpu" else 2048)
         self.reset()
 
     def reset(self) -> None:
+        """Forget everything, after a pass that failed half way."""
         self._tree = PrefixTree(self.capacity)
         self._cache = KeyValues(self.capacity)
         self._paths: dict[Generation, list[int]] = {}
@@ -136,14 +122,16 @@ class SinglePasses:
         return [(row, output.logits[0, -1])]
 
 
+Passes = SharedPasses | SinglePasses
+
+
 def switch_to_tiles(model: Any) -> int | None:
     """Give the model tiled attention and return its bytes per cached token, if a trial shows it sound."""
     config = model.config.get_text_config()
     kinds = set(getattr(config, "layer_types", None) or ())
     # LongRoPE picks its frequencies by the longest sequence in the pass, which would couple the rows.
-    if kinds - {"full_attention", "sliding_attention"} or "longrope" in str(
-        getattr(config, "rope_parameters", "")
-    ):
+    long_rope = "longrope" in str(getattr(config, "rope_parameters", ""))
+    if long_rope or kinds - {"full_attention", "sliding_attention"}:
         return None
     tokens = [5, 9, 2, 7]
     expected = model(input_ids=torch.tensor([tokens], device=model.device)).logits[0, -1].float()

@@ -8,8 +8,7 @@ from typing import Any
 from prism_tui_engine.backends.http.client import Client, open_session
 from prism_tui_engine.backends.http.discovery import discover
 from prism_tui_engine.backends.keys import key_for
-from prism_tui_engine.backends.local import require_libraries
-from prism_tui_engine.backends.local.waiting import loaded
+from prism_tui_engine.backends.local import loaded, require_libraries
 from prism_tui_engine.backends.prm.pooling import ServedPrm
 from prism_tui_engine.core.calls import Backend, BackendError, Notify, Request, RoleSpec, Sampling
 from prism_tui_engine.settings import Settings

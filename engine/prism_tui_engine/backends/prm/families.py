@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from prism_tui_engine.core.calls import BackendError, Reply, Request
+from prism_tui_engine.core.scoring import sigmoid
 
 _HERE = "\ue000"  # follows each character at which a step is scored, until the text is tokenised
 _QWEN_TAG = "<extra_0>"
@@ -34,12 +35,8 @@ def reply_of(logits: Sequence[Sequence[float]], encoded: Encoded) -> Reply:
             "check --prm-family and how the model is served",
             retry=False,
         )
-    chances = [
-        round((1 + math.tanh(margin / 2)) / 2, 6) for margin in margins
-    ]  # a sigmoid that cannot overflow
-    return Reply(
-        msgspec.json.encode(chances).decode(), prompt_tokens=len(encoded.tokens), completion_tokens=0
-    )
+    chances = msgspec.json.encode([round(sigmoid(margin), 6) for margin in margins]).decode()
+    return Reply(chances, prompt_tokens=len(encoded.tokens), completion_tokens=0)
 
 
 def _locate(tokenizer: Any, marked: str, *, templated: bool) -> Encoded:

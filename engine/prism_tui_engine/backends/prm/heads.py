@@ -6,7 +6,7 @@ from concurrent.futures import Executor
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 from transformers import AutoModelForCausalLM, Qwen2Model, Qwen2PreTrainedModel
 
 from prism_tui_engine.backends.local.loading import choose_device, context_length, load_weights
@@ -23,9 +23,6 @@ class QwenPrm(Qwen2PreTrainedModel):  # type: ignore[misc]
         self.score = nn.Sequential(nn.Linear(width, width), nn.ReLU(), nn.Linear(width, 2))
         self.post_init()
 
-    def head(self, hidden: Tensor) -> Any:
-        return self.score(hidden)
-
 
 class SkyworkPrm(Qwen2PreTrainedModel):  # type: ignore[misc]
     def __init__(self, config: Any) -> None:
@@ -33,9 +30,6 @@ class SkyworkPrm(Qwen2PreTrainedModel):  # type: ignore[misc]
         self.model = Qwen2Model(config)
         self.v_head = nn.ModuleDict({"summary": nn.Linear(config.hidden_size, 1)})
         self.post_init()
-
-    def head(self, hidden: Tensor) -> Any:
-        return self.v_head["summary"](hidden)
 
 
 _OWN_HEAD = {"qwen": QwenPrm, "skywork": SkyworkPrm}
@@ -74,6 +68,6 @@ class InProcessPrm:
         tokens = torch.tensor([encoded.tokens], device=self._model.device)
         hidden = self._model.base_model(tokens, use_cache=False).last_hidden_state[0, encoded.positions]
         if self._family in _OWN_HEAD:
-            return self._model.head(hidden)
+            return (self._model.score if self._family == "qwen" else self._model.v_head.summary)(hidden)
         signs = [self._tokenizer.encode(sign)[-1] for sign in "-+"]
         return self._model.get_output_embeddings()(hidden)[:, signs]

@@ -33,15 +33,18 @@ class Canvas(NamedTuple):
     real: Tensor | None  # False on padding; None without any
     solution: Tensor  # row, token of the solution: its position
 
+    @property
+    def tokens(self) -> Tensor:
+        """Those of the solutions."""
+        return self.ids.gather(1, self.solution)
+
 
 class Backbone:
     def __init__(self, name: str, model: Any, tokenizer: Any, family: str = "") -> None:
         self.name, self.model, self.tokenizer, self.family = name, model, tokenizer, family
         self.device: torch.device = model.device
         stated = model.config if family else tokenizer
-        if stated.mask_token_id is None:
-            raise _no_mask(name)
-        self.mask: int = stated.mask_token_id
+        self.mask = _mask_of(name, stated)
         self.end: int | None = tokenizer.sep_token_id if stated.eos_token_id is None else stated.eos_token_id
         self.context = min(context_length(model, tokenizer), tokenizer.model_max_length)
         self._special = {token for token, entry in tokenizer.added_tokens_decoder.items() if entry.special}
@@ -121,20 +124,21 @@ def load_backbone(name: str, device: torch.device) -> Backbone:
         config = architectures.dream_config(stated)
         tokenizer = load_tokenizer(name, transformers.Qwen2Tokenizer)
         model = load_weights(transformers.Qwen2ForCausalLM, name, device, config=config)
-        return Backbone(name, model, tokenizer, family)
-    if family == architectures.LLADA:
+    elif family == architectures.LLADA:
         config, names = architectures.llada_config(stated), architectures.LLADA_NAMES
         tokenizer = load_tokenizer(name, transformers.PreTrainedTokenizerFast)
         model = load_weights(transformers.LlamaForCausalLM, name, device, config=config, key_mapping=names)
-        return Backbone(name, model, tokenizer, family)
-    tokenizer = load_tokenizer(name)
-    if tokenizer.mask_token_id is None:
-        raise _no_mask(name)
-    return Backbone(name, load_weights(transformers.AutoModelForMaskedLM, name, device), tokenizer)
+    else:
+        family, tokenizer = "", load_tokenizer(name)
+        _mask_of(name, tokenizer)  # before the weights are downloaded
+        model = load_weights(transformers.AutoModelForMaskedLM, name, device)
+    return Backbone(name, model, tokenizer, family)
 
 
-def _no_mask(name: str) -> BadInput:
-    return BadInput(f"{name} has no mask token, so it cannot denoise; use Dream, LLaDA or a masked model")
+def _mask_of(name: str, stated: Any) -> int:
+    if stated.mask_token_id is None:
+        raise BadInput(f"{name} has no mask token, so it cannot denoise; use Dream, LLaDA or a masked model")
+    return int(stated.mask_token_id)
 
 
 def _head_of(model: Any) -> Any:

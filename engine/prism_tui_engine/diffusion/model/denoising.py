@@ -52,11 +52,9 @@ def denoise(
         if wanted.any():
             tokens, confidence = _predict(backbone, hidden, canvas, wanted, token_u, sampler)
             chosen = unmasking.chosen(confidence, wanted, quota, order_u, sampler)
-            canvas.ids.scatter_(
-                1, canvas.solution, tokens.where(chosen, canvas.ids.gather(1, canvas.solution))
-            )
+            canvas.ids.scatter_(1, canvas.solution, tokens.where(chosen, canvas.tokens))
             revealed[chosen] = step + 1
-    rows = zip(canvas.ids.gather(1, canvas.solution).tolist(), revealed.tolist(), strict=True)
+    rows = zip(canvas.tokens.tolist(), revealed.tolist(), strict=True)
     return [State(until, tuple(row), tuple(when), backbone.pieces(row)).at(until) for row, when in rows]
 
 

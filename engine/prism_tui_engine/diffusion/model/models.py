@@ -15,7 +15,7 @@ from prism_tui_engine.diffusion.calls import Rating
 from prism_tui_engine.diffusion.model.backbone import load_backbone
 from prism_tui_engine.diffusion.model.denoising import Start, denoise
 from prism_tui_engine.diffusion.model.scorers import load_scorer
-from prism_tui_engine.diffusion.states import Sampler, State, write_state
+from prism_tui_engine.diffusion.states import Sampler, decode_state, write_state
 from prism_tui_engine.settings import Settings
 from prism_tui_storage.errors import BadInput
 
@@ -61,7 +61,7 @@ class Models:
         """Raises BadInput for a request that cannot be served."""
         messages, state = request.messages, None
         if request.role == "scorer" or messages[-1].role == "assistant":
-            messages, state = messages[:-1], msgspec.json.decode(messages[-1].text, type=State)
+            messages, state = messages[:-1], decode_state(messages[-1].text)
         if request.role == "scorer":
             pieces = (str(piece) for message in messages for piece in message.pieces)
             scorer_metadata.refuse_seen(request.sampling.model, self._seen[request.sampling.model], pieces)

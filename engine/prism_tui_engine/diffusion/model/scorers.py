@@ -13,9 +13,9 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from prism_tui_engine.diffusion import scorer_metadata
-from prism_tui_engine.diffusion.model import architectures
+from prism_tui_engine.diffusion.model.architectures import llama_name
 from prism_tui_engine.diffusion.model.backbone import Backbone, Canvas
+from prism_tui_engine.diffusion.scorer_metadata import WEIGHTS, ScorerMetadata, read_card, scorer_folder
 from prism_tui_storage.errors import BadInput
 
 _numbers = count()
@@ -24,18 +24,14 @@ _numbers = count()
 class Scorer(nn.Module):
     """Call it inside `active()`. Outside, the backbone is the plain denoiser again."""
 
-    def __init__(
-        self, backbone: Backbone, card: scorer_metadata.ScorerMetadata, *, linear_head: bool
-    ) -> None:
+    def __init__(self, backbone: Backbone, card: ScorerMetadata, *, linear_head: bool) -> None:
         super().__init__()
         self.backbone, self.card = backbone, card
         self._adapter = f"scorer{next(_numbers)}"
         body, lora = backbone.model.base_model, card.lora
+        targets = list(lora.target_modules)
         config = LoraConfig(
-            r=lora.r,
-            lora_alpha=lora.alpha,
-            lora_dropout=lora.dropout,
-            target_modules=list(lora.target_modules),
+            r=lora.r, lora_alpha=lora.alpha, lora_dropout=lora.dropout, target_modules=targets
         )
         vars(body).pop("peft_config", None)  # or peft warns of a second adapter, which is meant
         inject_adapter_in_model(config, body, self._adapter)
@@ -44,13 +40,9 @@ class Scorer(nn.Module):
         if not card.no_step_embed:
             self.step_proj = nn.Sequential(nn.Linear(card.step_embed_dim, card.step_embed_dim), nn.GELU())
             width += card.step_embed_dim
-        self.reward_head = (
-            nn.Linear(width, 1)
-            if linear_head
-            else nn.Sequential(
-                nn.Linear(width, card.reward_hidden), nn.GELU(), nn.Linear(card.reward_hidden, 1)
-            )
-        )
+        self.reward_head: nn.Module = nn.Linear(width, 1 if linear_head else card.reward_hidden)
+        if not linear_head:
+            self.reward_head = nn.Sequential(self.reward_head, nn.GELU(), nn.Linear(card.reward_hidden, 1))
         self.to(backbone.device)
         for weights in self.weights().values():
             weights.data = weights.data.float()
@@ -77,11 +69,10 @@ class Scorer(nn.Module):
     def forward(self, canvas: Canvas) -> Tensor:
         """The logit that each row ends right."""
         hidden = self.backbone.hidden(canvas, causal=self.card.causal)
-        tokens = canvas.ids.gather(1, canvas.solution)
-        masked = tokens == self.backbone.mask
+        masked = canvas.tokens == self.backbone.mask
         pooled = torch.ones_like(masked) if self.card.no_mask_aware else ~masked
         if self.backbone.end is not None:
-            pooled &= (tokens == self.backbone.end).cumsum(1) == 0
+            pooled &= (canvas.tokens == self.backbone.end).cumsum(1) == 0
         rows = torch.arange(len(hidden), device=hidden.device)
         if self.card.pool_strategy == "last_token":
             features = hidden[rows, (canvas.solution * pooled).amax(1)].float()
@@ -102,14 +93,11 @@ class Scorer(nn.Module):
 
 
 def load_scorer(name: str, backbone: Backbone) -> Scorer:
-    folder = scorer_metadata.scorer_folder(name)
-    card = scorer_metadata.read_card(folder)
+    folder = scorer_folder(name)
+    card = read_card(folder)
     _check_backbone(name, card, backbone)
     try:
-        saved = {
-            architectures.llama_name(key): value
-            for key, value in load_file(folder / scorer_metadata.WEIGHTS).items()
-        }
+        saved = {llama_name(key): value for key, value in load_file(folder / WEIGHTS).items()}
         scorer = Scorer(backbone, card, linear_head="reward_head.weight" in saved)
     except (SafetensorError, ValueError) as error:
         raise BadInput(f"cannot load the scorer {name} onto {backbone.name}: {error}") from error
@@ -122,7 +110,7 @@ def load_scorer(name: str, backbone: Backbone) -> Scorer:
     return scorer
 
 
-def _check_backbone(name: str, card: scorer_metadata.ScorerMetadata, backbone: Backbone) -> None:
+def _check_backbone(name: str, card: ScorerMetadata, backbone: Backbone) -> None:
     if card.fingerprint:
         same = card.fingerprint == backbone.fingerprint
     else:

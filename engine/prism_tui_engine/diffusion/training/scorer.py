@@ -8,11 +8,18 @@ from typing import NamedTuple
 import torch
 from safetensors.torch import save_file
 from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits
 
-from prism_tui_engine.diffusion import scorer_metadata
 from prism_tui_engine.diffusion.model.backbone import Backbone, Prompt
 from prism_tui_engine.diffusion.model.scorers import Scorer
 from prism_tui_engine.diffusion.samples import Rated
+from prism_tui_engine.diffusion.scorer_metadata import (
+    WEIGHTS,
+    Lora,
+    ScorerMetadata,
+    question_digest,
+    write_card,
+)
 from prism_tui_engine.diffusion.states import State
 from prism_tui_engine.diffusion.training.loop import CHECKPOINT, Progress, train
 from prism_tui_engine.diffusion.training.recipes import Recipe
@@ -49,6 +56,9 @@ def train_scorer(
     longest = max(len(each.prompt.before) + len(each.state.tokens) for each in snapshots)
     rows = max(1, TOKENS_AT_ONCE // longest)
 
+    def parts(whole: Sequence[Snapshot]) -> list[Sequence[Snapshot]]:
+        return [whole[start : start + rows] for start in range(0, len(whole), rows)]
+
     def logits(part: Sequence[Snapshot]) -> Tensor:
         solutions = [each.state.tokens_at(each.step, backbone.mask) for each in part]
         return scorer.forward(backbone.canvas([each.prompt for each in part], solutions))
@@ -56,37 +66,27 @@ def train_scorer(
     def backward() -> Tensor:
         batch = [snapshots[k] for k in torch.randint(len(snapshots), (recipe.schedule.batch_size,)).tolist()]
         total = torch.zeros((), device=backbone.device)
-        for start in range(0, len(batch), rows):
-            part = batch[start : start + rows]
+        for part in parts(batch):
             targets = total.new_tensor([each.label for each in part])
-            loss = torch.nn.functional.binary_cross_entropy_with_logits(
-                logits(part), targets, reduction="sum"
-            )
+            loss = binary_cross_entropy_with_logits(logits(part), targets, reduction="sum")
             (loss / len(batch)).backward()
             total += loss.detach() / len(batch)
         return total
 
     folder.mkdir(parents=True, exist_ok=True)
-    data = scorer_metadata.question_digest(
-        repr([(source.question, len(source.trajectories)) for source in sources])
-    )
+    data = question_digest(repr([(source.question, len(source.trajectories)) for source in sources]))
     backbone.model.requires_grad_(False)
     with scorer.active(training=True):
         train(scorer.weights(), backward, recipe.schedule, folder, f"{recipe} {scorer.card} {data}", progress)
-    scorer_metadata.write_card(folder, scorer.card, (source.question for source in sources))
-    draft = (folder / scorer_metadata.WEIGHTS).with_suffix(".part")
+    write_card(folder, scorer.card, (source.question for source in sources))
+    draft = (folder / WEIGHTS).with_suffix(".part")
     save_file({name: weights.data for name, weights in scorer.weights().items()}, draft)
-    draft.replace(folder / scorer_metadata.WEIGHTS)
+    draft.replace(folder / WEIGHTS)
     (folder / CHECKPOINT).unlink()
     tried = draw.sample(held_out, min(len(held_out), HELD_OUT_MOST))
     with scorer.active(), torch.no_grad():
-        scores = [
-            x for start in range(0, len(tried), rows) for x in logits(tried[start : start + rows]).tolist()
-        ]
-    return [
-        Rated(s.problem, s.state.mask_ratio_at(s.step), x, s.correct)
-        for s, x in zip(tried, scores, strict=True)
-    ]
+        scored = [each for part in parts(tried) for each in zip(part, logits(part).tolist(), strict=True)]
+    return [Rated(s.problem, s.state.mask_ratio_at(s.step), logit, s.correct) for s, logit in scored]
 
 
 def _snapshots(backbone: Backbone, sources: Sequence[Source], recipe: Recipe) -> list[Snapshot]:
@@ -113,16 +113,16 @@ def _check(snapshots: Sequence[Snapshot], recipe: Recipe) -> None:
         raise BadInput(f"the samples give a PRM no masked snapshot to learn from: {mend}")
 
 
-def _card(backbone: Backbone, recipe: Recipe) -> scorer_metadata.ScorerMetadata:
+def _card(backbone: Backbone, recipe: Recipe) -> ScorerMetadata:
     modules = backbone.model.base_model.named_modules()
     linear = (name.removesuffix(".base_layer") for name, m in modules if isinstance(m, torch.nn.Linear))
     names = sorted({name.rpartition(".")[2] for name in linear if "lora_" not in name})
     if not (targets := [name for name in names if recipe.lora_layers == "all" or name in _QUERY_VALUE]):
         raise BadInput(f"{backbone.name} has no layers named as queries and values; use --lora-layers all")
-    return scorer_metadata.ScorerMetadata(
+    return ScorerMetadata(
         base_model=backbone.name,
         fingerprint=backbone.fingerprint,
-        lora=scorer_metadata.Lora(dropout=recipe.lora_dropout, target_modules=tuple(targets)),
+        lora=Lora(dropout=recipe.lora_dropout, target_modules=tuple(targets)),
         causal=recipe.causal,
         pool_strategy="mean" if recipe.pooling == "mean" else "last_token",
         no_mask_aware=recipe.kind == "orm",

@@ -4,11 +4,9 @@ from collections import defaultdict
 from statistics import fmean
 from typing import NamedTuple
 
-import msgspec
-
 from prism_tui_engine.core.templates import Messages, render
 from prism_tui_engine.diffusion.samples import Sample, graded_samples
-from prism_tui_engine.diffusion.states import DENOISE, State, rollout_step
+from prism_tui_engine.diffusion.states import DENOISE, State, decode_state, rollout_step
 from prism_tui_storage import records as r
 from prism_tui_storage.errors import BadInput
 from prism_tui_storage.reader import Reader
@@ -46,15 +44,14 @@ def read_corpus(reader: Reader) -> Corpus:
         raise BadInput(f"{reader.path} has no graded samples: it needs gold answers, or --run-code")
     texts = {row.id: row.body for row in reader.rows(r.TextRow)}
     correct = {(t.problem, texts[t.text]): t.correct for t in reader.rows(r.TraceRow, partial=False)}
-    decode = msgspec.json.Decoder(State).decode
 
     def trajectory(problem: int, sample: Sample) -> Trajectory:
         endings = defaultdict(list)
         for purpose, reply in sample.replies.items():
             if (step := rollout_step(purpose)) is not None:
-                endings[step].append(bool(correct[problem, decode(texts[reply]).text]))
+                endings[step].append(bool(correct[problem, decode_state(texts[reply]).text]))
         fresh = {step: fmean(rights) for step, rights in sorted(endings.items())}
-        return Trajectory(decode(texts[sample.replies[DENOISE]]), sample.correct, fresh)
+        return Trajectory(decode_state(texts[sample.replies[DENOISE]]), sample.correct, fresh)
 
     sources = []
     for row in reader.rows(r.ProblemRow):
