@@ -55,11 +55,8 @@ class History:
                 return ""
         if trace not in self.traces:
             return f"trace {trace}"
-        return (
-            ""
-            if verification is None or verification in self.verifications
-            else f"verification {verification}"
-        )
+        missing = verification is not None and verification not in self.verifications
+        return f"verification {verification}" if missing else ""
 
     def _note_failure(self, verification: int | None) -> None:
         if verification is not None and self.verifications[verification].verdict == "failed":

@@ -7,7 +7,7 @@ from prism_tui_storage.pieces import Piece, SharedText
 
 
 def replaced(slot: int, population: Population, proposal: Particle, shown: Sequence[int] = ()) -> Move:
-    """The move that seats a proposal, unless it has no answer.
+    """The move that puts a proposal in `slot`, unless the proposal has no answer.
 
     `shown` are the slots that it was written from, by default just its own. If its own is not among
     them, the first is its parent.

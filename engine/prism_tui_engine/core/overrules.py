@@ -1,4 +1,4 @@
-"""A person's ruling on one label or decision, written RUN:ITERATION:SLOT:WHAT=VALUE@PROBLEM."""
+"""A person's change to one label or decision, written RUN:ITERATION:SLOT:WHAT=VALUE@PROBLEM."""
 
 import re
 from typing import NamedTuple
@@ -65,7 +65,7 @@ def overrules_for(texts: tuple[str, ...], run: int, problem: str) -> Overrules:
 def relabelled(
     labels: tuple[int, ...], verdict: Verdict, steps: int, ruled: dict[str, str]
 ) -> tuple[tuple[int, ...], Verdict] | None:
-    """The labels and the verdict after any rulings. A trace that had no labels starts from neutral ones."""
+    """The labels and the verdict after any overrules. A trace that had no labels starts from neutral ones."""
     names = [f"step{k + 1}" for k in range(steps)]
     if ruled.keys().isdisjoint([*names, "final"]):
         return None

@@ -13,7 +13,7 @@ from prism_tui_storage.errors import BadInput
 
 
 async def evolve(search: Search, method: Method, horizon: int = sys.maxsize) -> Population:
-    """Go on from wherever the search stands, for at most `horizon` iterations."""
+    """Continue the search from its last population, for at most `horizon` iterations."""
     if not search.population:
         await method.start(search)
     if not search.population:
@@ -39,7 +39,7 @@ def _may_stop(search: Search) -> bool:
 
 
 def _lead(population: Population) -> float:
-    """The leading answer's part of the most that a vote can give: a score of 1, or a voice, for each slot."""
+    """The leading answer's summed score per slot. An unscored particle counts as 1."""
     support = [particle.score if particle.feedback else 1.0 for particle in population]
     ranked = votes.ranking([particle.group for particle in population], support, votes.RULES["prm-vote"])
     return ranked[0].total / len(population) if ranked else 0.0

@@ -8,21 +8,21 @@ T = TypeVar("T")
 
 
 def shared(work: Awaitable[T]) -> asyncio.Task[T]:
-    """Start it. Its error is for those who join it: if they have all left, nobody is told."""
+    """Start a task. Its error is raised in those who await it, and is not logged if none does."""
     task = cast(asyncio.Task[T], asyncio.ensure_future(work))
     task.add_done_callback(lambda task: task.cancelled() or task.exception())
     return task
 
 
 async def joined(task: asyncio.Future[T]) -> T:
-    """Its result. Cancelling the caller leaves it running, and unlike `asyncio.shield` logs nothing."""
+    """Await a task, which goes on if the caller is cancelled. Unlike `asyncio.shield`, it never logs."""
     if not task.done():
         await asyncio.wait([task])
     return task.result()
 
 
 async def cancel_all(tasks: Collection[asyncio.Future[Any]]) -> None:
-    """Cancel them and wait."""
+    """Cancel the tasks and wait for them. Errors that they raise meanwhile are dropped."""
     for task in tasks:
         task.cancel()
     await asyncio.gather(*tasks, return_exceptions=True)

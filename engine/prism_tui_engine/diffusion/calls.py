@@ -18,7 +18,7 @@ from prism_tui_storage.pieces import Message
 
 
 class Rating(NamedTuple):
-    """A scorer's view of one snapshot. Its reply is a JSON list of these."""
+    """One snapshot's score. A scorer's reply is a JSON list of these."""
 
     mask_ratio: float
     logit: float

@@ -15,7 +15,7 @@ class Sample(NamedTuple):
 
 
 class Rated(NamedTuple):
-    """A scorer's view of a snapshot, beside how that sample ended."""
+    """A snapshot's score, and whether its sample ended right."""
 
     pool: int  # shared by the samples of one problem
     mask_ratio: float

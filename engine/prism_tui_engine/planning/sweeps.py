@@ -109,13 +109,9 @@ def _changes(given: Mapping[str, Any], where: str) -> Values:
 def _word(value: Any) -> str:
     if isinstance(value, tuple):
         return ",".join(map(_word, value))
-    return (
-        f"{value:.12g}"
-        if isinstance(value, float)
-        else value
-        if isinstance(value, str)
-        else str(value).lower()
-    )
+    if isinstance(value, float):
+        return f"{value:.12g}"
+    return value if isinstance(value, str) else str(value).lower()
 
 
 def _located(values: Values, config: Path) -> Values:

@@ -100,9 +100,8 @@ class Groups:
     async def _find(self, answer: str) -> int:
         for group, first in enumerate(self._firsts):
             same = await self._equivalence.equal(first, answer)
-            if {first, answer} <= self._stored.keys() and same != (
-                self._stored[first] == self._stored[answer]
-            ):
+            stored = self._stored.get(first), self._stored.get(answer)
+            if None not in stored and same != (stored[0] == stored[1]):
                 self._equivalence.stored.differing.add(("group", answer))
                 same = not same
             if same:

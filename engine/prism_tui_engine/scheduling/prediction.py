@@ -6,6 +6,7 @@ import random
 from collections import Counter
 from collections.abc import Awaitable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from prism_tui_engine.core.calls import Call, Reply
@@ -115,15 +116,10 @@ class CallPredictor:
         task.add_done_callback(self._tasks.discard)
 
     async def _fetch(self, predicted: PredictedCall) -> None:
-        quoted = self.quoted[predicted]
-        with suppress(Exception):  # if the real search meets the same trouble, it reports it
-            if predicted.role is None:
-                self.learn(predicted, await self._guesser.propose(predicted.at, predicted.prompter, *quoted))
-            else:
-                self.learn(
-                    predicted,
-                    await self._guesser.consult(predicted.at, predicted.role, predicted.prompter, *quoted),
-                )
+        (at, role, prompter, _), quoted, guesser = predicted, self.quoted[predicted], self._guesser
+        ask = partial(guesser.propose, at) if role is None else partial(guesser.consult, at, role)
+        with suppress(Exception):  # if the real search meets the same error, it reports it
+            self.learn(predicted, await ask(prompter, *quoted))
 
     def _cancel(self, predictions: Iterable[PredictedCall]) -> None:
         for predicted in list(predictions):
@@ -140,7 +136,7 @@ def _imagine(feedback: Feedback | None, answer: str | None = "") -> Particle:
 
 @dataclasses.dataclass(kw_only=True)
 class _Watched(Search):
-    """The real search, telling its foresight what it starts and what comes of it."""
+    """The real search, which tells the predictor of each call that it starts, and of the outcome."""
 
     predictor: CallPredictor
 
@@ -161,7 +157,7 @@ class _Unforeseeable(Exception):
 
 @dataclasses.dataclass(kw_only=True)
 class _Rehearsal(Search):
-    """Known calls have their outcome, and the others one like those that this problem has had."""
+    """A dry run: calls already made return their real outcome, and others one drawn from earlier ones."""
 
     predictor: CallPredictor
     predictions: list[PredictedCall] = dataclasses.field(default_factory=list)

@@ -25,7 +25,7 @@ def prompt(templates: Mapping[str, str], question: str, steps: Sequence[Piece], 
 
 
 def _inert(piece: Piece) -> list[Piece]:
-    """Word for word, but for the bracket of a step tag, which would pass for one of ours."""
+    """The piece with any step tag escaped, so that it is not taken for one of the prompt's own."""
     source, start, end = piece if isinstance(piece, Span) else (piece, 0, len(piece))
     pieces: list[Piece] = []
     for bracket in _OPENS_TAG.finditer(source, start, end):

@@ -1,4 +1,4 @@
-"""Following a live history at the cost of its newest rows."""
+"""Updating a live history by reading only its newest rows."""
 
 from collections import defaultdict
 from dataclasses import replace

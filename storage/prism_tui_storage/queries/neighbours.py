@@ -1,4 +1,4 @@
-"""The way from one problem to the next that is worth a look."""
+"""Finding the next problem that ended wrong."""
 
 import sqlalchemy as sa
 

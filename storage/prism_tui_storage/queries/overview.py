@@ -1,4 +1,4 @@
-"""A run at a glance, and its problems in a chosen order."""
+"""A run's totals, and its problems filtered and sorted."""
 
 from collections.abc import Sequence
 from typing import Any

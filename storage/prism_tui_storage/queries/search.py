@@ -53,7 +53,8 @@ def pattern(phrase: str, *, whole_words: bool = False) -> re.Pattern[str]:
         gap = f"[{_SPACES}]" + ("+" if before.isalnum() and token.isalnum() else "*")
         source += (gap if before else "") + re.escape(token)
     if whole_words:
-        source = r"(?<![^\W_])" * tokens[0].isalnum() + source + r"(?![^\W_])" * tokens[-1].isalnum()
+        source = rf"(?<![^\W_]){source}" if tokens[0].isalnum() else source
+        source = rf"{source}(?![^\W_])" if tokens[-1].isalnum() else source
     return re.compile(source, re.IGNORECASE)
 
 
@@ -114,9 +115,8 @@ def _indexed(reader: Reader, words: Sequence[str], tokens: Sequence[str]) -> Ite
 def _scan(reader: Reader, tokens: Sequence[str]) -> Iterator[tuple[list[r.TextRow], float]]:
     with reader.snapshot() as connection:
         end = connection.scalar(sa.select(sa.func.max(_texts.id))) or 0
-    query = schema.texts.select().where(
-        _texts.problem + 0 >= 0, *_holding(tokens)
-    )  # + 0: by id, not by index
+    of_a_problem = _texts.problem + 0 >= 0  # the sum makes SQLite scan by id, and not by this index
+    query = schema.texts.select().where(of_a_problem, *_holding(tokens))
     last = 0
     while last < end:
         stop = min(end, last + SCANNED)

@@ -142,7 +142,7 @@ def _mask_of(name: str, stated: Any) -> int:
 
 
 def _head_of(model: Any) -> Any:
-    """A masked model's head alone. Each architecture spells it differently, so its body is bypassed."""
+    """A masked model's output head. Architectures name it differently, so this is the model with no body."""
 
     class Bypass(SimpleNamespace):
         def __call__(self, *_: Any, inputs_embeds: Tensor, **__: Any) -> Any:

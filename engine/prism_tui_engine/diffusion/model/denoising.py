@@ -29,7 +29,7 @@ def denoise(
     until: int,
     passed: Callable[[], None] = lambda: None,
 ) -> list[State]:
-    """Take states that are all at one step on to step `until`. `passed` hears of each forward pass.
+    """Take states that are all at one step on to step `until`. `passed` runs after each forward pass.
 
     A row's draws depend only on its seed and the step, so neither its batch nor a pause changes them.
     """

@@ -39,6 +39,8 @@ class Job(NamedTuple):
 
 
 class Models:
+    OutOfMemory = torch.OutOfMemoryError
+
     def __init__(self, runs: Sequence[Settings]) -> None:
         names = dict.fromkeys(name for run in runs for name in (run.prm, run.final_scorer) if name)
         self._seen = {name: scorer_metadata.trained_on(scorer_metadata.scorer_folder(name)) for name in names}

@@ -15,7 +15,7 @@ CHECKPOINT = "checkpoint.pt"
 SAVE_EVERY_SECONDS = 20
 
 Progress = Callable[[int, int, float], None]
-"""Hears of the steps done, the steps in all and the recent loss."""
+"""Called with the steps done, the steps in all and the recent loss."""
 
 
 def train(

@@ -18,7 +18,7 @@ class Schedule(Struct, frozen=True):
 
 
 class Recipe(Struct, frozen=True):
-    """A scorer's. The defaults are the paper's."""
+    """How a scorer is trained. The defaults are the paper's."""
 
     kind: Kind = "prm"
     labels: Labels = "inherited"
