@@ -17,7 +17,7 @@ from prism_tui_engine.core.randomness import KeyedRandom
 from prism_tui_engine.core.recorder import Recorder
 from prism_tui_engine.core.replies import fault
 from prism_tui_engine.core.steps import split_steps
-from prism_tui_engine.core.tasks import joined, shared
+from prism_tui_engine.core.tasks import cancel_all, joined, shared
 from prism_tui_engine.core.templates import Field, Messages, render
 from prism_tui_engine.settings import Settings
 from prism_tui_storage.errors import BadInput
@@ -177,7 +177,12 @@ class Search:
 
     async def together(self, work: Iterable[Awaitable[T]]) -> list[T]:
         """Run side by side. If one fails, the others still finish, so that their calls are kept."""
-        results = await asyncio.gather(*work, return_exceptions=True)
+        gathered = asyncio.gather(*work, return_exceptions=True)
+        try:
+            results = await joined(gathered)  # so that none is cancelled before it has begun
+        except asyncio.CancelledError:
+            await cancel_all([gathered])
+            raise
         for result in results:
             if isinstance(result, BaseException):
                 raise result

@@ -39,9 +39,10 @@ def tick_every(patch, turns):
     [{"verifier": "arithmetic", "method": "prism,rsa"}, {"creation": "verbalized"}],
     ids=["shared verifications", "shared replies"],
 )
-def test_a_full_disk_raises_one_error_and_prints_no_other(tmp_path, caplog, settings):
+def test_a_full_disk_raises_one_error_and_prints_no_other(tmp_path, caplog, recwarn, settings):
     gc.collect()  # asyncio complains of a task as it is collected
     caplog.clear()
+    recwarn.clear()
     for turns in range(1, 40, 2):
         with pytest.MonkeyPatch.context() as patch, pytest.raises(Unfinished, match="disk is full"):
             fill_disk(patch, after=8)
@@ -50,3 +51,4 @@ def test_a_full_disk_raises_one_error_and_prints_no_other(tmp_path, caplog, sett
             simulation.simulate(path, 2, ["--ms-per-token=0"], depth=2, particles=3, **settings)
     gc.collect()
     assert caplog.messages == []
+    assert [str(each.message) for each in recwarn if each.category is RuntimeWarning] == []
