@@ -21,6 +21,7 @@ class History:
     tallies: dict[int, r.TallyRow] = field(default_factory=dict)  # only of complete populations
     answers: dict[str, r.AnswerRow] = field(default_factory=dict)
     failures: set[int] = field(default_factory=set)  # this run's failed verifications
+    begun: int = 0  # for a viewer: an iteration that is under way, and may have no rows yet
 
     def add(self, row: r.Row) -> None:
         """A verification must be added before the rows that refer to it."""

@@ -20,9 +20,9 @@ class Moment(NamedTuple):
 
 
 def last_iteration(history: History) -> int:
-    """The last iteration that has any stored row."""
+    """The last iteration that has begun."""
     begun = [t for rows in (history.particles, history.moves) for t, slots in rows.items() if slots]
-    return max([0, *begun, *history.resamples, *history.arbitrations])
+    return max([history.begun, *begun, *history.resamples, *history.arbitrations])
 
 
 def _phases(history: History, t: int) -> list[Phase]:
@@ -60,6 +60,7 @@ def as_of(history: History, moment: Moment) -> History:
         arbitrations={k: v for k, v in history.arbitrations.items() if k <= t},
         resamples={k: v for k, v in history.resamples.items() if k < t + (phase != "arbitrate")},
         answers={},
+        begun=0,
     )
     if t == 0 or whole > t:
         unknown = {"clamped_score": None, "weight": None} | ({"verification": None} if whole == 0 else {})

@@ -111,7 +111,7 @@ def _moves(view: ProblemView, t: int) -> str:
 def _result(view: ProblemView, t: int) -> str:
     size, tallies = view.lineage.sizes[t], view.history.tallies
     if (tally := tallies.get(t)) is None:
-        return f"{len(view.history.particles.get(t, ()))} of {size} slots are settled so far."
+        return f"{len(view.history.particles.get(t, ()))} of {size} slots are filled so far."
     if all(view.history.traces[member.trace].partial for member in view.history.population(t)):
         still = "states are still masked in part" if view.run.traits.masked else "traces are still partial"
         return f"All {size} {still}."

@@ -20,7 +20,7 @@ from prism_tui.app.dashboard.settings import SettingsScreen, model_of
 from prism_tui.app.dashboard.vitals import Vitals
 from prism_tui.app.steering import SET_ASIDE, SteeringScreen
 from prism_tui.app.widgets.bars import Choices
-from prism_tui.app.widgets.base import Lines
+from prism_tui.app.widgets.base import Lines, LineSource
 from prism_tui.app.widgets.table import LazyTable
 from prism_tui.app.widgets.text import FAILED, MUTED, joined, one_line, percent, safe
 from prism_tui.text.words import run_name
@@ -141,7 +141,9 @@ so read it with the failure rate, the distinct answers and the surviving ancesto
         engine_status, state = self.engine.engine_status, self.engine.state
         order = presence.standing_order(self.reader.path) if state in AT_WORK else ""
         verifier, runs = self._failures.verifier(), len(self.reader.runs)
-        lines = [partial(header.progress, engine_status, state, self._overview, verifier, runs)]
+        lines: list[LineSource] = [
+            partial(header.progress, engine_status, state, self._overview, verifier, runs)
+        ]
         if state in AT_WORK and engine_status.gauges:
             lines.append(partial(header.gauges, engine_status.gauges))
         if (now := self.engine.in_flight).calls:

@@ -60,6 +60,9 @@ def load(reader: Reader, run: int, problem: int, old: LoadedProblem | None = Non
             return old
         else:
             view = replace(old.view, history=caught_up(reader, old.view.history))
+    begun = progress.iteration if progress and progress.phase == "propose" else 0
+    if begun != view.history.begun and (not begun or begun - 1 in view.history.tallies):
+        view = replace(view, history=replace(view.history, begun=begun))
     if old and (progress, view.history) == (old.progress, old.view.history):
         return old
     if flaw := next(flaws(view.history), None):

@@ -52,7 +52,7 @@ class OpenCallScreen(SteeringScreen):
     def __init__(self, reader: Reader, call: OpenCall) -> None:
         name = problem_names(reader, {call.problem})[call.problem]
         super().__init__(reader, name, position(call), f"call {call.call}, {call.role}")
-        self._id, self._problem = call.call, call.problem
+        self._call, self._problem = call.call, call.problem
         self._facts, self._text, self._written = Lines(), TextView(), ""
 
     def body(self) -> ComposeResult:
@@ -62,7 +62,7 @@ class OpenCallScreen(SteeringScreen):
         return self._written
 
     def selected_call(self) -> OpenCall | None:
-        return next((call for call in self.engine.in_flight.calls if call.call == self._id), None)
+        return next((call for call in self.engine.in_flight.calls if call.call == self._call), None)
 
     def reload(self) -> None:
         self.engine.look_at_calls()
@@ -73,10 +73,10 @@ class OpenCallScreen(SteeringScreen):
             self._facts.show(facts(call))
             if (text := live.read_text(self.reader.path, call)) and text != self._written:
                 self._write(text, call.reasoning)
-        elif not self.reader.rows(CallRow, id=self._id):
+        elif not self.reader.rows(CallRow, id=self._call):
             self._facts.show(safe("It is no longer open.", ACCENT))
         elif self.is_current:
-            self.app.switch_screen(CallScreen(self.reader, self._id, at_reply=True))
+            self.app.switch_screen(CallScreen(self.reader, self._call, at_reply=True))
 
     def _write(self, text: str, reasoning: int) -> None:
         following, self._written = self._text.at_end, text

@@ -149,7 +149,11 @@ class ProblemScreen(TraceActionsScreen):
         return self._open_calls != before
 
     def selected_call(self) -> OpenCall | None:
-        return self._open_calls.get(self._grid.cursor)
+        """On a whole iteration, any of its calls."""
+        t, slot = cursor = self._grid.cursor
+        if slot == NO_SLOT and cursor not in self._open_calls:
+            cursor = GridPosition(*min((at for at in self._open_calls if at[0] == t), default=cursor))
+        return self._open_calls.get(cursor)
 
     def selected_problem(self) -> int:
         return self.problem
