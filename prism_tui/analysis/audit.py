@@ -60,7 +60,7 @@ async def _audit(reader: Reader, plan: Plan | None, count: Callable[[], None]) -
                 histories, readings = task.histories, task.readings
                 audited.unfinished += len(plan.runs) - len(stored)
             else:
-                problem = Problem(row.name, sink.text(row.text), row.gold)
+                problem = Problem(row.name, sink.text(row.text), row.gold, row.details)
                 store = TraceStore(index, sink, Equivalence(index, problem, grader, sink))
                 readings = store.equivalence.stored
                 if old:

@@ -8,6 +8,7 @@ def command() -> None:
 
     Reads JSONL of {"gold", "response"} on standard input, and writes {"answer", "correct", "suspect"} for
     each line. A suspect response is wrong, yet holds the gold answer: a possible extraction miss.
+    A line may also have a "finish_reason", and the problem's "options".
 
     \b
     Example:
@@ -28,10 +29,14 @@ async def _grade_lines() -> None:
     import signal
     import sys
 
-    from prism_tui_engine.answers.extract import extract_answer, mentions
     from prism_tui_engine.answers.grader import Grader
+    from prism_tui_engine.core.endings import early_end
+    from prism_tui_engine.problems import choices
     from prism_tui_engine.problems.columns import Columns
     from prism_tui_engine.problems.files import read_json_lines
+    from prism_tui_engine.problems.problem import Problem
+    from prism_tui_engine.problems.responses import reply_in
+    from prism_tui_engine.running.grading import Equivalence
 
     signal.signal(signal.SIGINT, signal.default_int_handler)  # asyncio's own would wait for the next line
     columns = Columns(answer=("gold",))
@@ -39,8 +44,12 @@ async def _grade_lines() -> None:
         for row in read_json_lines(sys.stdin.buffer, "standard input"):
             if not {"gold", "response"} <= row.fields.keys():
                 raise row.fault(f"it needs 'gold' and 'response', and has {row.columns()}")
-            gold, response = columns.gold_of(row), row.as_text(row.value("response"), "response")
-            answer = extract_answer(response)
-            correct = None if gold is None else answer is not None and bool(await grader.equal(gold, answer))
-            suspect = gold is not None and not correct and mentions(response, gold)
+            question = row.value(row.column(("problem", "question")))
+            problem = Problem("", question if isinstance(question, str) else "", columns.gold_of(row))
+            if options := choices.listed_options(row, columns):
+                [problem] = choices.keyed([(problem, row, options)])
+            grading, reply = Equivalence(0, problem, grader), reply_in(row, "response")
+            answer = None if early_end(reply.finish_reason) else grading.extract(reply.content)
+            correct = await grading.correct(answer)
+            suspect = grading.suspect(reply.content, correct)
             print(json.dumps({"answer": answer, "correct": correct, "suspect": suspect}), flush=True)

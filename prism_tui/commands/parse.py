@@ -30,11 +30,12 @@ def command() -> None:
 
 
 def _parsed(row: "InputRow") -> dict[str, Any]:
-    from prism_tui_engine.verifiers.parsing import as_reply, read_reply
+    from prism_tui_engine.problems.responses import reply_in
+    from prism_tui_engine.verifiers.parsing import read_reply
 
     if not {"steps", "reply"} <= row.fields.keys():
         raise row.fault(f"it needs 'steps' and 'reply', and has {row.columns()}")
-    reply = as_reply(row.as_text(row.value("reply"), "reply"), (row.text("finish_reason") or "stop").lower())
+    reply = reply_in(row, "reply")
     reading = read_reply(reply, _steps(row))
     return {
         "ok": reading.ok,

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from prism_tui.analysis.clinic.failures import Failures
 from prism_tui.commands.support import verifier_report
-from prism_tui_engine.verifiers.parsing import as_reply, read_reply
+from prism_tui_engine.core.replies import as_reply
+from prism_tui_engine.verifiers.parsing import read_reply
 from prism_tui_storage.reader import Reader
 from tests.app.driving import LARGE, driving
 from tests.benchmarks import big

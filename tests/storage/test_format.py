@@ -43,7 +43,7 @@ def decided(path, views=("particles", "steps", "resamples", "moves", "answers"))
 
 def read_otherwise(monkeypatch):
     """As if a later version read every answer and every verifier reply in another way."""
-    monkeypatch.setattr(grading, "extract_answer", lambda text: str(len(text)))
+    monkeypatch.setattr(grading, "extract_answer", lambda text, lettered: str(len(text)))
     monkeypatch.setattr(
         llm, "read_reply", lambda reply, steps: ParseResult(labels=(0,) * len(steps), verdict="neutral")
     )

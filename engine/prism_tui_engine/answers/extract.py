@@ -2,12 +2,22 @@
 
 import re
 
-from prism_tui_engine.answers.notation import MAX_ANSWER, WITHDRAWN, closing_brace, tidy
-from prism_tui_engine.core.replies import split_reasoning
+from prism_tui_engine.answers.notation import MAX_ANSWER, POWER, WITHDRAWN, closing_brace, tidy
+from prism_tui_engine.core.steps import TAG
+from prism_tui_engine.core.thinking import split_reasoning
 
-_BOXES = ("\\boxed", "\\fbox")
-_BARE_BOX = re.compile(r"[ ]+([^\s$]+)")
-_SPECIAL_TOKEN = re.compile(r"<\|\w{1,40}\|>|</s>")
+_BOX = re.compile(r"\\(?:boxed|fbox|framebox)(?![a-zA-Z])|<\|begin_of_box\|>")
+_BARE_BOX = re.compile(r"[ ]+(?![a-z]{2,}\b(?![(^_]))([^\s$]+)")
+_PLACEHOLDER = re.compile(r"[\s.…]*|\\[lc]?dots|<?(?:your |final )*answer(?: here)?>?", re.I)
+_SPECIAL_TOKEN = re.compile(
+    r"<[|｜][\w▁]{1,40}[|｜]>|\[\|\w{1,40}\|\]|</s>|<(?:eos|pad|end_of_turn|seed:eos|turn\|)>"
+)
+_LABEL_IN_MATHS = re.compile(r"\\(?:text|textbf|mathrm|mathbf) ?\{([^{}]{0,30}answer[^{}]{0,60})\}", re.I)
+_CLOSING_MARKS = re.compile(r"(?:\\\]|\\\)|\$\$|</\w+>)\s*$")
+_EMPHASIS = re.compile(rf"({POWER})|\*\*")
+_BOLD = re.compile(r"(?<![\w*])\*\*([^*\n]+)\*\*")
+_HEDGE = re.compile(r"\b(?:not|no|never|or|if|than|least|most|about|multiple|between)\b|n't", re.I)
+_WIDE = str.maketrans({"：": ": ", "。": ". ", "．": ".", "，": ", ", "（": "(", "）": ")", "！": ". "})
 _OTHER_SPACE = re.compile(r"[\xa0\u2009\u202f]")
 _LAST_LINE = re.compile(r"(?:(?:.* )?####(?= *[-$]*\.?\d)(?! *\d+[.):] )|A:)(.+)")
 # "This answer is consistent with the bound" leaves the answer as it was. Any other remark withdraws it.
@@ -19,7 +29,9 @@ _APPROVAL = r"""(?:\ (?:also|indeed|therefore|thus|(?!hardly|barely|scarcely|onl
 _STATEMENT = re.compile(
     rf"""answer (?<!\bits\ answer) (?<!whose\ answer)
                (?: [*_"\ ]{{0,4}} [:=]
-                 | (?:,[^\n,.]{{1,60}},)? [*\ ]{{1,4}} is\b (?!{_APPROVAL}) [*\ ]{{0,4}} :?
+                 | (?:(?<=^answer)|(?<=\*\*answer)|(?<=final\ answer)) \** \ [-–—][ ]
+                 | (?:,[^\n,.]{{1,60}},)? [*\ ]{{1,4}} is\b (?!{_APPROVAL})
+                   (?:,?\ (?:therefore|thus|hence|then|indeed|simply|exactly|clearly)\b,?)? [*\ ]{{0,4}} :?
                  | (?: (?<=final\ answer) | (?<=[#]\ answer) | (?<=\*\*answer) ) [*\ ]{{0,4}} \r?\n
                  | (?<=^answer) \ (?=\$|\\[(\[]) )
       | correct (?<!incorrect) \ (?:option|choice) [*\ ]{{0,4}} (?:is\b:?|:)
@@ -30,7 +42,8 @@ _QUOTED = re.compile(r'"([^"\n]+)"')
 _BARE_VALUE = re.compile(r"\(?[A-J]\)?|(?=.*\d)(?:\\[a-z]+|[^\w\s=\\]|[\d ])++")
 _MATHS = re.compile(r"\$\$(.+?)\$\$|\\\[(.+?)\\\]|\\\((.+?)\\\)|\$(.+?)(?<!\\)\$", re.S)
 _SENTENCE_END = re.compile(
-    r"(?<![ap]\.m)\.(?:\s|$)|\n|[,;]? (?:because|since|which|as|so|but)\b|, I\b|(?<=\d) \((?=[a-z]{3})"
+    r"(?<![ap]\.m)\.(?:\s|$)| ?[✅✔✓☑∎□■🎉]"
+    r"|\n|[,;]? (?:because|since|which|as|so|but)\b|, I\b|(?<=\d) \((?=[a-z]{3})"
 )
 _CHOICE = re.compile(
     r"(?:(?:[Oo]ption|[Cc]hoice) )?"
@@ -47,17 +60,27 @@ _PYTHON = ("", "py", "python", "python3")
 _DEFINITION = re.compile(r"^(?:def|class) ", re.M)
 
 
-def extract_answer(text: str) -> str | None:
-    """The last box of the visible reply or, if it has no box, the last answer that it states."""
+def extract_answer(text: str, *, lettered: bool = True) -> str | None:
+    """The last box of the visible reply or, if it has no box, the last answer that it states.
+
+    If the problem may have `lettered` options, a letter that is stated after a boxed value is the answer.
+    """
     visible = split_reasoning(text)[1]
-    start, box = max((visible.rfind(box), box) for box in _BOXES)
-    answer = _boxed(visible, start + len(box)) if start >= 0 else _stated(_SPECIAL_TOKEN.sub("", visible))
+    for box in reversed(list(_BOX.finditer(visible))):
+        answer, end = _boxed(visible, box)
+        if answer is None or not _PLACEHOLDER.fullmatch(tidy(answer)):  # or else it is only spoken of
+            if lettered and answer and not _CHOICE.match(tidy(answer)):
+                letter = _stated(visible[end:], bare=False)
+                answer = letter if letter and _CHOICE.fullmatch(letter) else answer
+            break
+    else:
+        answer = _stated(visible)
     return answer if answer and len(answer) <= MAX_ANSWER and tidy(answer) else None
 
 
 def extract_code(text: str) -> str | None:
     """The last fenced Python block that defines something, or else the last one, or an unfenced program."""
-    parts = _FENCE.split(_SPECIAL_TOKEN.sub("", split_reasoning(text)[1]))
+    parts = _FENCE.split(TAG.sub("\n", _SPECIAL_TOKEN.sub("", split_reasoning(text)[1])))
     if len(parts) == 1:
         return parts[0].strip("\r\n") if _DEFINITION.search(parts[0]) else None
     closed = zip(parts[1::4], parts[2::4], parts[3::4], strict=False)
@@ -80,34 +103,52 @@ def mentions(text: str, gold: str) -> bool:
     return re.search(whole, _THOUSANDS.sub("", tidy(visible))) is not None
 
 
-def _boxed(text: str, start: int) -> str | None:
+def _boxed(text: str, box: re.Match[str]) -> tuple[str | None, int]:
+    """What a box holds, or None if it is unfinished, and where it ends."""
+    start = box.end()
     rest = text[start : start + MAX_ANSWER + 20]
+    if box[0].startswith("<"):
+        inside, closed, _ = rest.partition("<|end_of_box|>")
+        return inside.strip() if closed else None, start + len(inside)
     if (braced := rest.lstrip()).startswith("{"):
-        end = closing_brace(braced, 0)
-        return None if end is None else braced[1:end].strip()
-    bare = _BARE_BOX.match(rest)
-    return bare[1].rstrip(".,") if bare else None
+        end = closing_brace(rest, opening := len(rest) - len(braced))
+        return (None, start) if end is None else (rest[opening + 1 : end].strip(), start + end)
+    if bare := _BARE_BOX.match(rest):
+        return bare[1].rstrip(".,"), start + bare.end()
+    return "" if braced else None, start
 
 
-def _stated(text: str) -> str | None:
-    text = _OTHER_SPACE.sub(" ", text)
+def _stated(text: str, *, bare: bool = True) -> str | None:
+    """With `bare`, a text that is nothing but a value needs no mark."""
+    text = _LABEL_IN_MATHS.sub(r"\1 ", _OTHER_SPACE.sub(" ", _SPECIAL_TOKEN.sub("", text)))
+    text = text if text.isascii() else text.translate(_WIDE)
     _, opened, tagged = text.rpartition("<answer>")
     if opened:
         inside, closed, _ = tagged.partition("</answer>")
         return (_statement(inside) or _value(inside)) if closed else None
     if marked := _LAST_LINE.fullmatch(text.rstrip()[-MAX_ANSWER:].rpartition("\n")[2].strip()):
         return _value(marked[1])
-    return _statement(text)
+    return _statement(text, bare)
 
 
-def _statement(text: str) -> str | None:
-    ends = [found.end() for found in _STATEMENT.finditer(text)]
-    if ends:
-        return _value(text[ends[-1] :])
-    whole = text.strip()  # a reply that is nothing but a value needs no mark
-    if len(whole) <= MAX_ANSWER and (_BARE_VALUE.fullmatch(whole) or _is_one_formula(whole)):
+def _statement(text: str, bare: bool = True) -> str | None:
+    if statements := list(_STATEMENT.finditer(text)):
+        rest = text[statements[-1].end() :][: 2 * MAX_ANSWER]
+        return _value(rest) or (_bold_number(rest) if " is" not in statements[-1][0] else None)
+    whole = text.strip()
+    if bare and len(whole) <= MAX_ANSWER and (_BARE_VALUE.fullmatch(whole) or _is_one_formula(whole)):
         return _value(whole)
     return None
+
+
+def _bold_number(text: str) -> str | None:
+    """The one bold part of the sentence that follows a label, if that is a number."""
+    sentence = re.split(r"\.\s|\n", re.sub(r"^\*\*(?=\s)", "", text).strip(), maxsplit=1)[0]
+    bold = _BOLD.findall(sentence)
+    if len(bold) != 1 or _HEDGE.search(sentence):
+        return None
+    value = _value(bold[0])
+    return value if value and re.match(r"[-−\\$€£]*\d|\\[dt]?frac", value) else None
 
 
 def _is_one_formula(text: str) -> bool:
@@ -117,13 +158,15 @@ def _is_one_formula(text: str) -> bool:
 
 def _value(text: str) -> str | None:
     """What a text opens with, if that is a value and not prose."""
-    text = text[: 2 * MAX_ANSWER].replace("**", "").strip()
+    text = _EMPHASIS.sub(r"\1", text[: 2 * MAX_ANSWER]).strip()
     if (quoted := _QUOTED.match(text)) and not re.match(r",? (?:or|and) ", text[quoted.end() :]):
         text = quoted[1]
     maths = _MATHS.match(text)
     if maths and "\n\n" not in maths[0] and not re.match(r"\d", text[maths.end() :]):
         text = maths[0].replace("\n", " ") + text[maths.end() :]
     sentence = _SENTENCE_END.split(text, maxsplit=1)[0].strip()
+    if not re.search(r"\\[\[(]|\$\$.|<\w+>", sentence):  # they close what began before the label
+        sentence = _CLOSING_MARKS.sub("", sentence).rstrip(". ")
     if choice := _CHOICE.match(sentence):
         return None if WITHDRAWN.match(sentence, choice.end()) else choice[1]
     value = sentence.rpartition(" is ")[2].strip(" :,;`*_")

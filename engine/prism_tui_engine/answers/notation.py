@@ -8,7 +8,10 @@ WITHDRAWN = re.compile(
     r"\)?(?:,|,? \(?(?:or|and))(?: maybe| possibly| perhaps)?(?: option)? \(?[A-J](?!\w)"
     r"|\)? (?:is|was) (?:not|wrong|incorrect|false)\b"
 )
+# Two stars between a base and its exponent. Anywhere else they mark bold text.
+POWER = r"(?<=[\w)])(?:\*\*(?=[-+]?[\d.]*\d|-?[A-Za-z](?![A-Za-z])|-?\((?![a-z]{3}))| \*\* (?=[-\w(]))"
 
+_EXPONENT = r"([-+]?(?:[\d.]*\d|[A-Za-z]|\((?:[^()]|\([^()]*\))*\)))"
 _BRACES = re.compile(r"\\.|[{}]", re.S)
 _SYMBOLS = str.maketrans(
     {
@@ -18,6 +21,7 @@ _SYMBOLS = str.maketrans(
         "°": "^\\circ ", "€": "", "£": "", "¥": "", "₹": "", "~": " ",
     }
 )  # fmt: skip
+_PYTHON_POWER = re.compile(rf"{POWER}{_EXPONENT}(?:\*\*{_EXPONENT})?")
 _REWRITES = [
     (re.compile(pattern), replacement)
     for pattern, replacement in [
@@ -30,7 +34,7 @@ _REWRITES = [
         ),
         (r"(?<=\d)\{,\}(?=\d{3}(?!\d))", ""),
         (r"\{,\}|,\\! ?", ","),
-        (r"\\?\$|(?<!\\)\\[!()\[\]]|\\(?:left|right|[bB]igg?[lr]?|displaystyle)(?![a-zA-Z])", ""),
+        (r"\\?\$|(?<!\\)\\[!()\[\]]|\\(?:left|middle|right|[bB]igg?[lr]?|displaystyle)(?![a-zA-Z])", ""),
         (
             r"(\\(?:sin|cos|tan|cot|sec|csc)) ?(\()?([\d.]++)\^(?:\\circ|\{\\circ\})(?(2) ?\))",
             r"\1(\3\\pi/180)",
@@ -58,7 +62,7 @@ _REWRITES = [
         (r"√\(([^()]*)\)", r"\\sqrt{\1}"),
     ]
 ]
-_WRAPPER = re.compile(r"(?:\\text|\\mathrm|\\boxed|\\fbox)? ?(?=\{)")
+_WRAPPER = re.compile(r"(?:\\text|\\mathrm|\\boxed|\\fbox|\\framebox)? ?(?=\{)")
 
 
 def closing_brace(text: str, opening: int) -> int | None:
@@ -76,6 +80,7 @@ def tidy(answer: str) -> str:
     if answer.isdecimal():
         return answer
     text = " ".join(answer.translate(_SYMBOLS).split())
+    text = _PYTHON_POWER.sub(lambda power: f"^{{{power[1]}{f'^{{{power[2]}}}' if power[2] else ''}}}", text)
     for pattern, replacement in _REWRITES:
         text = pattern.sub(replacement, text)
     text = " ".join(text.split()).rstrip(". ")

@@ -7,7 +7,11 @@ _COLUMN = re.compile(
     r"(?:[^=]{1,12}= ?)?(-?[^-+=]{0,30}?)[(\[]? ?"
     r"\\begin\{([pb]matrix|array)\}(?:\{[clr]\})?([^&]*)\\end\{\2\} ?[)\]]?"
 )
-_OR = re.compile(r"\\text ?\{ ?or ?\}|\bor\b|\\(?:lor|vee|cup)(?![a-z])")
+_OR = re.compile(r"\\text ?\{ ?or ?\}|\bor\b|\\text ?\{ ?或 ?\}|或|\\(?:lor|vee|cup)(?![a-z])")
+_SET = re.compile(
+    r"(?:\\\{)? ?([A-Za-z]) ?(?:\\in ?(?:\\math(?:bb|rm) ?\{R\}|\\mathbb R|R|ℝ) ?)?"
+    r"(?:\\mid(?![a-z])|\\vert|[|:])(.+?)(?:\\\})?"
+)
 _ORDER = re.compile(r"(<=?|>=?|\\[lg](?:eq?|eqslant|t)(?![a-z]))")
 
 
@@ -26,7 +30,11 @@ def split(text: str) -> tuple[str, ...]:
 
 
 def spelled_out(text: str) -> str:
-    """A column as a tuple, alternative inequalities as a union, and ± as two members of a list."""
+    """A column as a tuple, a set or alternative inequalities as intervals, and ± as two members of a list."""
+    if built := _SET.fullmatch(text):
+        sides = [_interval(each.strip(" ,")) for each in _OR.split(built[2])]
+        if all(side and side[0] == built[1] for side in sides):
+            return r" \cup ".join(side[1] for side in sides if side)
     if (column := _COLUMN.fullmatch(text)) and "\\begin" not in column[3]:
         rows = filter(str.strip, column[3].split("\\\\"))
         factor = "-1" if column[1] == "-" else column[1]

@@ -7,9 +7,8 @@ from msgspec.structs import replace
 
 from prism_tui_engine.core.calls import CUT_OFF, LOOP, Backend, Reply, Request
 from prism_tui_engine.core.loops import LoopDetector
-from prism_tui_engine.core.replies import split_reasoning
+from prism_tui_engine.core.replies import as_reply
 from prism_tui_engine.settings.models import JUDGES, JUDGES_TOKENS
-from prism_tui_storage.pieces import storable
 
 CHARACTERS_PER_TOKEN = 4  # for an estimate, where nothing better is known
 
@@ -64,9 +63,11 @@ class Draft:
                 raise
         finally:
             self._scope = None
-        text = storable(self.text.decode())
-        parts = (text[: self.reasoning], text[self.reasoning :]) if self.reasoning else split_reasoning(text)
-        return replace(self.cost(), reasoning=parts[0], content=parts[1], finish_reason=self.ending)
+        text = self.text.decode()
+        reply = as_reply(text[self.reasoning :], self.ending, text[: self.reasoning])
+        return replace(
+            self.cost(), reasoning=reply.reasoning, content=reply.content, finish_reason=self.ending
+        )
 
     @cached_property
     def prompt_tokens(self) -> int:

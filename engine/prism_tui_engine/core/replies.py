@@ -1,17 +1,31 @@
-"""Reading any reply: its hidden reasoning, and whether it is whole."""
+"""Reading any reply, from a server or from a file: its hidden reasoning, and whether it is whole."""
+
+from typing import Any
+
+from msgspec.structs import replace
 
 from prism_tui_engine.core.calls import Reply
-from prism_tui_engine.core.endings import early_end
+from prism_tui_engine.core.endings import early_end, with_plain_ending
+from prism_tui_engine.core.thinking import split_parts, split_reasoning
+from prism_tui_storage.pieces import storable
 
-_OPEN, _CLOSE = "<think>", "</think>"
+
+def as_reply(content: Any, finish_reason: str = "stop", reasoning: str = "") -> Reply:
+    """`content` is a text or a list of typed parts, and `reasoning` what a server has set apart itself."""
+    thoughts, visible = split_parts(content)
+    if reasoning := reasoning + thoughts:  # then a mark that is left is the model's own text
+        visible = visible.lstrip("\n")
+    else:
+        reasoning, visible = split_reasoning(visible)
+    return Reply(storable(visible), storable(reasoning), storable(finish_reason))
 
 
-def split_reasoning(text: str) -> tuple[str, str]:
-    """Return (reasoning, visible). The opening tag may be in the prompt, or never be closed."""
-    reasoning, closed, visible = text.rpartition(_CLOSE)
-    visible, _, unfinished = visible.partition(_OPEN)
-    reasoning = reasoning.lstrip().removeprefix(_OPEN) + unfinished
-    return reasoning, visible.lstrip() if closed else visible
+def read_again(reply: Reply, limit: int | None) -> Reply:
+    """One that an earlier version stored may still hold its reasoning, or pass for whole."""
+    if not reply.reasoning:
+        reasoning, visible = split_reasoning(reply.content)
+        reply = replace(reply, reasoning=reasoning, content=visible)
+    return with_plain_ending(reply, limit)
 
 
 def fault(reply: Reply) -> str:

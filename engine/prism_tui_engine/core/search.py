@@ -15,11 +15,12 @@ from prism_tui_engine.core.overrules import Overrules, relabelled
 from prism_tui_engine.core.particles import Feedback, Move, Particle, Population, Position, Resample, Trace
 from prism_tui_engine.core.randomness import KeyedRandom
 from prism_tui_engine.core.recorder import Recorder
-from prism_tui_engine.core.replies import fault
+from prism_tui_engine.core.replies import fault, read_again
 from prism_tui_engine.core.steps import split_steps
 from prism_tui_engine.core.tasks import joined, shared
 from prism_tui_engine.core.templates import Field, Messages, render
 from prism_tui_engine.settings import Settings
+from prism_tui_engine.settings.models import ROLES
 from prism_tui_storage.errors import BadInput
 from prism_tui_storage.pieces import Message
 from prism_tui_storage.records import NO_SLOT
@@ -103,6 +104,9 @@ class Search:
         seed = self.dice.seed(at) if how.temperature or by_position else None
         position = attempt if seed is None else self.dice.bits(at) + attempt
         call = await self.call(Request(role, messages, how, seed, at=at), position)
+        today = read_again(call.reply, how.max_tokens) if role in ROLES else call.reply
+        if today != call.reply and self.record.as_stored(("read again", call.id), True):
+            call = replace(call, reply=today)
         self.charged[call.id] = call
         self.record.use(at, call)
         return call

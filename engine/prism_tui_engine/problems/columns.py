@@ -82,7 +82,7 @@ class Columns(Struct, frozen=True):
             return None
         _check_escapes(row, row.as_text(row.value(column), column))
         if "\n" in gold or "\\boxed" in gold or "####" in gold:
-            gold = extract_answer(gold) or gold.rpartition("####")[2].strip() or gold
+            gold = extract_answer(gold, lettered=False) or gold.rpartition("####")[2].strip() or gold
         if len(gold) > MAX_ANSWER or (column == "solution" and len(gold.split()) > 12):
             raise row.fault(
                 f"{column!r} holds a long text with no final answer; put the answer in \\boxed{{}}, "

@@ -4,9 +4,10 @@ import asyncio
 from collections.abc import Awaitable, Callable
 
 from prism_tui_engine.answers import sandbox
-from prism_tui_engine.answers.compare import quick_equal
+from prism_tui_engine.answers.compare import quick_equal, read
 from prism_tui_engine.answers.extract import extract_answer, extract_code, mentions
 from prism_tui_engine.answers.grader import Grader
+from prism_tui_engine.answers.options import as_choice, letters_in, options_in
 from prism_tui_engine.problems.problem import Problem
 from prism_tui_engine.running.stored_readings import StoredReadings
 from prism_tui_storage.records import EquivalenceRow
@@ -18,16 +19,27 @@ TESTS = "<tests>"  # stands for the gold answer, in a journalled verdict on a pr
 class Equivalence:
     """Slow verdicts are journalled, so that one near the time limit cannot differ on a resume."""
 
-    def __init__(self, index: int, problem: Problem, grader: Grader, writer: Sink) -> None:
+    def __init__(self, index: int, problem: Problem, grader: Grader, writer: Sink | None = None) -> None:
         self._index, self._problem, self._grader, self._writer = index, problem, grader, writer
-        self._known = {(row.a, row.b): row.equal for row in writer.rows(EquivalenceRow, problem=index)}
+        rows = writer.rows(EquivalenceRow, problem=index) if writer else []
+        self._known = {(row.a, row.b): row.equal for row in rows}
+        self._options = problem.details.get("options") or options_in(problem.question)
+        self._lettered = bool(self._options or not problem.gold or read(problem.gold).choice)
         self._turn = asyncio.Lock()
         self.stored = StoredReadings()
 
     def extract(self, text: str) -> str | None:
-        return extract_answer(text)
+        return extract_answer(text, lettered=self._lettered)
 
     async def equal(self, a: str, b: str) -> bool:
+        """An option's text is the same answer as its letter."""
+        if self._options and a != b:
+            a, b = [await as_choice(each, self._options, self._same) for each in (a, b)]
+            if any(letters_in(each, len(self._options)) for each in (a, b)):
+                return a == b
+        return await self._same(a, b)
+
+    async def _same(self, a: str, b: str) -> bool:
         if (quick := quick_equal(a, b)) is not None:
             return quick
         return await self._journalled(a, b, lambda: self._grader.equal(a, b))
@@ -37,7 +49,8 @@ class Equivalence:
             async with self._turn:
                 if (a, b) not in self._known:
                     self._known[a, b] = await decide()
-                    self._writer.put(EquivalenceRow(self._index, a, b, self._known[a, b]))
+                    if self._writer:
+                        self._writer.put(EquivalenceRow(self._index, a, b, self._known[a, b]))
         return bool(self._known[a, b])
 
     async def correct(self, answer: str | None) -> bool | None:

@@ -28,12 +28,15 @@ class StoredReadings:
     def load(self, sink: Sink, problem: int, texts: dict[int, str], *, overruled: bool) -> None:
         """If the problem was `overruled`, its labels and verdicts may be a person's and not a reading."""
         stored, self._overruled = self._stored, overruled
-        self._last_call = max((call.id for call in sink.rows(r.CallRow, problem=problem)), default=0)
+        calls = [call.id for call in sink.rows(r.CallRow, problem=problem)]
+        self._last_call = max(calls, default=0)
+        stored.update({("read again", call): [False] for call in calls})
         traces = {row.trace: row for row in sink.rows(r.TraceRow, problem=problem) if not row.partial}
         for trace in traces.values():
             text = texts.get(trace.text, "")
             steps = tuple(Span(text, start, start + length) for start, length in trace.steps)
             stored["trace", text].append((trace.answer, steps))
+            stored["imported", text].append(text)
             stored["correct", trace.answer].append(trace.correct)
             stored["suspect", text].append(trace.suspect)
         for answer in sink.rows(r.AnswerRow, problem=problem):

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from prism_tui_engine.core import scoring
 from prism_tui_engine.core.calls import Reply
-from prism_tui_engine.core.replies import fault, split_reasoning
+from prism_tui_engine.core.replies import fault
 from prism_tui_engine.verifiers import lines as scan
 from prism_tui_engine.verifiers.kinds import LONGEST_NOTE
 from prism_tui_engine.verifiers.labels import Label, first_label, last_label
@@ -53,12 +53,6 @@ class ParseResult(Struct, frozen=True):
 class _Unreadable(Exception):
     def __init__(self, kind: str, span: Range, expected: str, step: int | None = None) -> None:
         self.reading = ParseResult(kind, span, expected, step)
-
-
-def as_reply(text: str, finish_reason: str = "stop") -> Reply:
-    """Raw text as a back end would hand it over, with its reasoning set apart."""
-    reasoning, visible = split_reasoning(text)
-    return Reply(visible, reasoning, finish_reason)
 
 
 def read_reply(reply: Reply, steps: Sequence[str] | int) -> ParseResult:

@@ -16,7 +16,8 @@ from prism_tui.app.widgets.text import clean, safe
 from prism_tui.app.widgets.textview import TextView
 from prism_tui_engine.core.calls import CUT_OFF
 from prism_tui_engine.core.endings import early_end
-from prism_tui_engine.verifiers.parsing import as_reply, read_reply
+from prism_tui_engine.core.replies import as_reply
+from prism_tui_engine.verifiers.parsing import read_reply
 
 
 class EditScreen(Page):

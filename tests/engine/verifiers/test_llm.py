@@ -6,10 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from prism_tui_engine.backends.http.gbnf import to_gbnf
+from prism_tui_engine.core.replies import as_reply
 from prism_tui_engine.core.steps import split_steps
 from prism_tui_engine.core.templates import load_templates
 from prism_tui_engine.verifiers import prompting
-from prism_tui_engine.verifiers.parsing import as_reply, read_reply
+from prism_tui_engine.verifiers.parsing import read_reply
 from prism_tui_storage.pieces import SharedText, Span
 from prism_tui_storage.reader import Reader
 from prism_tui_storage.records import ReadingRow, VerificationRow

@@ -8,8 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from prism_tui_engine.core.calls import OVERFLOW, Reply
+from prism_tui_engine.core.replies import as_reply
 from prism_tui_engine.verifiers.kinds import KINDS, REMARKS
-from prism_tui_engine.verifiers.parsing import as_reply, read_reply
+from prism_tui_engine.verifiers.parsing import read_reply
 
 CHECK = "<step>FINAL ANSWER CHECK: +1</step>"
 TOKENS = {1: "+1", 0: "0", -1: "-1"}

@@ -9,6 +9,7 @@ from msgspec import UNSET, Struct
 
 from prism_tui_engine.backends.http.client import Client
 from prism_tui_engine.core.calls import BackendError, Listener
+from prism_tui_engine.core.thinking import split_parts
 
 
 class _Delta(Struct, gc=False):
@@ -36,18 +37,9 @@ _decode = msgspec.json.Decoder(_Event).decode
 
 
 def _parts(delta: _Delta) -> tuple[str, str]:
-    """Its reasoning and its content. Mistral's come as a list of typed parts."""
-    reasoning, content = delta.reasoning or delta.reasoning_content or "", delta.content or ""
-    if isinstance(content, str):
-        return reasoning, content
-    thoughts = [part.get("thinking") or "" for part in content if isinstance(part, dict)]
-    return reasoning + "".join(map(_text, thoughts)), _text(content)
-
-
-def _text(parts: Any) -> str:
-    if isinstance(parts, list):
-        return "".join(str(part.get("text") or "") for part in parts if isinstance(part, dict))
-    return str(parts)
+    """Its reasoning and its content."""
+    thoughts, content = split_parts(delta.content)
+    return (delta.reasoning or delta.reasoning_content or "") + thoughts, content
 
 
 class StreamedCompletion:

@@ -9,8 +9,8 @@ import llguidance.hf
 
 from prism_tui_engine.backends.plain import PLAIN_STOP, plain_prompt
 from prism_tui_engine.core.calls import Request
+from prism_tui_engine.core.thinking import MARKS
 
-_THINK, _THOUGHT = "<think>", "</think>"
 _ANALYSIS, _FINAL = "<|channel|>analysis<|message|>", "<|channel|>final<|message|>"  # gpt-oss
 
 
@@ -22,10 +22,11 @@ class Chat:
         self.ends = [token for token in dict.fromkeys(ends) if token is not None]
         added = tokenizer.get_added_vocab()
         self._channels = "<|channel|>" in added
-        self.opening: int | None = added.get(_THINK)
-        self.closing = _FINAL if self._channels else _THOUGHT
+        self._think, thought = next((pair for pair in MARKS if pair[0] in added), MARKS[0])
+        self.opening: int | None = added.get(self._think)
+        self.closing = _FINAL if self._channels else thought
         special = {token for token, entry in tokenizer.added_tokens_decoder.items() if entry.special}
-        markers = {added.get(text) for text in (_THINK, _THOUGHT, "<|channel|>", "<|message|>")}
+        markers = {added.get(text) for text in (self._think, thought, "<|channel|>", "<|message|>")}
         self._unseen = (special | set(self.ends)) - markers
 
     def prompt(self, request: Request) -> tuple[list[int], bool]:
@@ -42,7 +43,7 @@ class Chat:
         text = self._tokenizer.apply_chat_template(
             turns, tokenize=False, add_generation_prompt=True, **options
         )
-        reasoning = self._channels or text.rstrip().endswith(_THINK)
+        reasoning = self._channels or text.rstrip().endswith(self._think)
         if begun is not None:
             text, reasoning = text + self.closing * reasoning + begun, False
         return self._tokenizer.encode(text, add_special_tokens=False), reasoning
@@ -61,10 +62,10 @@ class Chat:
         return str(whole[len(before) :])
 
     def tagged(self, text: str, began_reasoning: bool) -> str:
-        """Mark the reasoning with think tags, whichever way this model marks it."""
+        """With the opening mark that the prompt held, and without what is left of a change of turn."""
         if self._channels:
-            text = text.replace(_ANALYSIS, "").replace("assistant" + _FINAL, _FINAL).replace(_FINAL, _THOUGHT)
-        return _THINK * began_reasoning + text
+            text = text.replace(_ANALYSIS, "").replace("assistant" + _FINAL, _FINAL)
+        return self._think * began_reasoning + text
 
     def matcher(self, regex: str) -> llguidance.LLMatcher:
         matcher = llguidance.LLMatcher(

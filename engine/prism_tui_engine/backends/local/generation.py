@@ -9,7 +9,8 @@ from torch import Tensor
 from prism_tui_engine.backends.local.chat import Chat
 from prism_tui_engine.backends.local.sampling import Draw
 from prism_tui_engine.core.calls import CUT_OFF, OVERFLOW, Reply, Request
-from prism_tui_engine.core.replies import split_reasoning
+from prism_tui_engine.core.endings import with_plain_ending
+from prism_tui_engine.core.replies import as_reply
 
 
 class Generation:
@@ -56,10 +57,12 @@ class Generation:
         assert self.finish_reason
         before = self.tokens[: self._start][-4:] if self._continues else []
         text = self._chat.tagged(self._chat.text(self.tokens[self._start :], before), self._began_reasoning)
-        reasoning, content = split_reasoning(text)
+        reply = as_reply(text)
+        reasoning, content = reply.reasoning, reply.content
         end, stop = min(((content.find(s), s) for s in self._stops if s in content), default=(None, ""))
         written = len(self.tokens) - self._start
-        return Reply(content[:end], reasoning, self.finish_reason, self._start, written, stop_text=stop)
+        reply = Reply(content[:end], reasoning, self.finish_reason, self._start, written, stop_text=stop)
+        return with_plain_ending(reply, self._sampling.max_tokens)
 
     def _tail(self, floor: int, sought: str) -> str:
         """Enough of the latest text to hold `sought`, since a token has at least one byte."""

@@ -1,0 +1,59 @@
+"""Multiple choice: finding the options in a text, and the letter that an answer stands for."""
+
+import re
+from collections.abc import Awaitable, Callable, Sequence
+from itertools import pairwise
+from string import ascii_uppercase
+
+from prism_tui_engine.answers.compare import read
+from prism_tui_engine.answers.notation import tidy
+
+LETTERS = ascii_uppercase[:10]
+
+_LABEL = re.compile(r"(?<![^\s$}）)?？。:])(?:\(([A-J])\)|([A-J])[.)．、])")
+_SEVERAL = re.compile(r"(?:\(?[A-J]\)?(?:[ ,;、]|and)*){2,10}")
+
+
+def options_in(text: str) -> list[str]:
+    """Those that end a text, lettered in order as `A.`, `A)` or `(A)`. It takes three to be sure."""
+    labels: list[re.Match[str]] = []
+    for label in _LABEL.finditer(text):
+        place = LETTERS.index(label[1] or label[2])
+        if place == 0 or place == len(labels):
+            labels = [*labels[:place], label]
+    if len(labels) < 3:
+        return []
+    between = [text[label.end() : after.start()] for label, after in pairwise(labels)]
+    return [option.strip() for option in (*between, text[labels[-1].end() :])]
+
+
+def without_letters(options: Sequence[str]) -> list[str]:
+    """If each begins with its own letter."""
+    labels = [_LABEL.match(option) for option in options]
+    bare = [
+        option[label.end() :].strip()
+        for option, label, letter in zip(options, labels, LETTERS, strict=False)
+        if label and letter in label.groups()
+    ]
+    return bare if len(bare) == len(options) and all(bare) else list(options)
+
+
+def letters_in(answer: str, count: int) -> str | None:
+    """The one or several of `count` options that an answer names by letter, in order: `C, A` is AC."""
+    plain = re.sub(r"\\text ?|[{}]", "", tidy(answer))
+    named = re.findall("[A-J]", plain) if _SEVERAL.fullmatch(plain) else [(read(answer).choice or "").upper()]
+    offered = set(named) <= set(LETTERS[:count]) and len(set(named)) == len(named)
+    return "".join(sorted(named)) if offered else None
+
+
+async def as_choice(answer: str, options: Sequence[str], equal: Callable[[str, str], Awaitable[bool]]) -> str:
+    """Its letters, or the letter of the only option that it equals, or else the answer as it is."""
+    letters = letters_in(answer, len(options))
+    if letters and len(letters) == 1:
+        return letters
+    lettered = dict(zip(LETTERS, options, strict=False))
+    fitting = [letter for letter, option in lettered.items() if tidy(option) == tidy(answer)]
+    if letters and not fitting:  # AB may be a line or a blood group, and is then an option's text
+        return letters
+    fitting = fitting or [letter for letter, option in lettered.items() if await equal(option, answer)]
+    return fitting[0] if len(fitting) == 1 else answer

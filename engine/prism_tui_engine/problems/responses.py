@@ -1,0 +1,26 @@
+"""A model's reply in a user's file: a text, a list of typed parts, or a message as a server gave it."""
+
+from typing import Any
+
+from prism_tui_engine.core.calls import Reply
+from prism_tui_engine.core.replies import as_reply
+from prism_tui_engine.problems.rows import InputRow
+
+_TEXTS = ("text", "completion", "solution", "response", "generations", "content")
+
+
+def reply_in(row: InputRow, column: str) -> Reply:
+    """Of a row that holds one reply, and perhaps its `finish_reason`."""
+    return read_response(row, column, row.value(column), row.text("finish_reason"))
+
+
+def read_response(row: InputRow, column: str | None, value: Any, finish_reason: str | None) -> Reply:
+    if isinstance(value, dict):
+        finish_reason = row.as_text(value.get("finish_reason"), "finish_reason") or finish_reason
+        message = value["message"] if isinstance(value.get("message"), dict) else value
+        if (key := next((key for key in _TEXTS if key in message), None)) is None:
+            raise row.fault(f"a reply in {column!r} is an object with no 'text'")
+        value = message[key]
+    if not (isinstance(value, list) and all(isinstance(part, dict) for part in value)):
+        value = row.as_text(value, column)
+    return as_reply(value, finish_reason or "stop")
