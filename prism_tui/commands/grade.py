@@ -31,7 +31,7 @@ async def _grade_lines() -> None:
 
     from prism_tui_engine.answers.grader import Grader
     from prism_tui_engine.core.endings import early_end
-    from prism_tui_engine.problems import choices
+    from prism_tui_engine.problems.choices import Entry, keyed
     from prism_tui_engine.problems.columns import Columns
     from prism_tui_engine.problems.files import read_json_lines
     from prism_tui_engine.problems.problem import Problem
@@ -46,8 +46,7 @@ async def _grade_lines() -> None:
                 raise row.fault(f"it needs 'gold' and 'response', and has {row.columns()}")
             question = row.value(row.column(("problem", "question")))
             problem = Problem("", question if isinstance(question, str) else "", columns.gold_of(row))
-            if options := choices.listed_options(row, columns):
-                [problem] = choices.keyed([(problem, row, options)])
+            [problem] = keyed([Entry.of(problem, row, columns)])
             grading, reply = Equivalence(0, problem, grader), reply_in(row, "response")
             answer = None if early_end(reply.finish_reason) else grading.extract(reply.content)
             correct = await grading.correct(answer)

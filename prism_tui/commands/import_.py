@@ -16,10 +16,12 @@ def command(
     question_column: Annotated[str | None, typer.Option(help=DECLARED["question_column"].about.help)] = None,
     answer_column: Annotated[str | None, typer.Option(help=DECLARED["answer_column"].about.help)] = None,
     id_column: Annotated[str | None, typer.Option(help=DECLARED["id_column"].about.help)] = None,
+    options_column: Annotated[str | None, typer.Option(help=DECLARED["options_column"].about.help)] = None,
 ) -> None:
     """Grade another program's results, and save them as an experiment.
 
-    A row of JSONL has "problem", "answer" and "completions", and perhaps "id" and "scores".
+    A row of JSONL has "problem", "answer" and "completions", and perhaps "id", "options", "scores"
+    and "finish_reasons".
 
     \b
     Example:
@@ -40,7 +42,12 @@ def command(
     from prism_tui_storage.reader import Reader
 
     check_free(path := out or runs_folder() / f"{file.stem}.db")
-    named = ProblemSettings(question_column=question_column, answer_column=answer_column, id_column=id_column)
+    named = ProblemSettings(
+        question_column=question_column,
+        answer_column=answer_column,
+        id_column=id_column,
+        options_column=options_column,
+    )
     with counting("rows read") as count:
         results = read_results(file, Columns.of(named), count)
     for note in results.notes:

@@ -9,13 +9,14 @@ _TRAILING = re.compile(
     r"(?: ?\\(?:text|mathrm) ?\{(?! ?[ei] ?\})[^{}\d]+\}(?:\^\{?-?\d\}?)?/?){1,3}$"
     r"|(?<=[\d}%])(?: [^\W\d_]{2,}(?:/[a-z]+|\^\d)?)(?: [^\W\d_]+){0,5}$"
     r"|(?<=\d)(?: ?(?:[ckm]m|[km]g|m[lL]|ft|mph)(?:\^\d|/h)?| (?:m(?:\^\d|/s)?|[gshL]))$"
-    r"|(?<=[\d}%]) (?:\\text ?\{ ?)?\((?:[mgshL]|(?!sin|cos|tan\b|log\b|ln\b)[^\W\d_](?:[-.']?[^\W\d_])+"
-    r"(?:[-. '/]{1,2}[^\W\d_]+){0,6}\.?(?:\^?[23])?)\)\}?$"
+    r"|(?<=[\d}%]) (?:\\text ?\{ ?)?\( ?(?:[mgshL]|(?!sin|cos|tan\b|log\b|ln\b)[^\W\d_](?:[-.']?[^\W\d_])+"
+    r"(?:[-. '/]{1,2}[^\W\d_]+){0,6}\.?(?:\^?[23])?) ?\)\}?$"
 )
 _NOT_A_UNIT = re.compile(
     r"""\b(?: or|and|not|no|never|but|if|unless|except|is|was|isn|be|cannot
             | wrong|incorrect|false|impossible|fails
-            | than|least|most|plus|minus|over|divided|multiplied|power|root|times\ (?:the|an?|\w)
+            | than|least|most|plus|minus|over|divided|multiplied|root|times\ (?:the|an?|\w)
+            | the\ power|power(?=\W*$|\ of|\ \w\b)
             | pi|sqrt|factorial|half|halves|[ap]\.?m|[a-dxyz]{2}
             | (?:third|(?:four|fif|six|seven|eigh|nin|ten|eleven|twelf|\w+teen|\w+tie|hundred|thousand)th)
               (?:s|(?=\W*$|\ of)) )\b

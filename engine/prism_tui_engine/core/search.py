@@ -18,7 +18,7 @@ from prism_tui_engine.core.recorder import Recorder
 from prism_tui_engine.core.replies import fault, read_again
 from prism_tui_engine.core.steps import split_steps
 from prism_tui_engine.core.tasks import joined, shared
-from prism_tui_engine.core.templates import Field, Messages, render
+from prism_tui_engine.core.templates import FOR_PROGRAMS, Field, Messages, render
 from prism_tui_engine.settings import Settings
 from prism_tui_engine.settings.models import ROLES
 from prism_tui_storage.errors import BadInput
@@ -62,6 +62,7 @@ class Search:
     scoring: bool  # whether each particle is verified as it is made
     verified: dict[Hashable, asyncio.Future[Feedback]]  # by verifiers that make no calls
     given_steps: tuple[str, ...] = ()  # of a solution that came with the problem
+    programs: bool = False  # whether answers are programs
     populations: dict[int, Population] = field(default_factory=dict)  # those that have settled
     clamps: dict[int, float] = field(default_factory=dict)  # by slot: a kept particle's last clamped score
     weights: list[float] = field(default_factory=list)  # by slot: carried on from `resample`, if asked
@@ -81,7 +82,8 @@ class Search:
 
     def prompt(self, template: str, /, **fields: Field) -> Messages:
         """Fill in the template of that name. `problem` is always a field."""
-        return render(self.templates[template], {"problem": self.question, **fields})
+        endings = FOR_PROGRAMS if self.programs else {}
+        return render(self.templates[template], {"problem": self.question, **endings, **fields})
 
     def overruled(self, at: Position) -> str | None:
         """A person's overrule of the decision that `at.purpose` names."""

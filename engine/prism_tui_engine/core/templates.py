@@ -19,6 +19,13 @@ _LATEX_GROUP = re.compile(
     r"(?<=[\^_}\]A-Za-z])\{\{ *[A-Za-z][0-9]* *\}\}"
 )  # as in \frac{{a}}{{b}} and x^{{n}}
 
+# What a solution ends in. Every template has these fields.
+FOR_ANSWERS = {
+    "ending": SharedText(r"the final answer alone in a box, like \boxed{...}"),
+    "last_step": SharedText(r"the final answer in a box, like \boxed{...}"),
+}
+FOR_PROGRAMS = dict.fromkeys(FOR_ANSWERS, SharedText("the whole program in one ```python block"))
+
 # Fields that a user's template may use although the built-in one does not.
 _ALSO = {"refine": {"attempt", "wrong_step", "wrong_note"}}
 _NEEDED = {"problem", "steps", "trace_a", "trace_b"}
@@ -51,7 +58,7 @@ def load_templates(choice: str | None) -> dict[str, str]:
 
 def check_fields(name: str, text: str, model: str) -> None:
     """Refuse a template that uses a field which `model`, the one it replaces, is not given."""
-    used, given = fields_of(text), fields_of(model) | _ALSO.get(name, set())
+    used, given = fields_of(text), fields_of(model) | _ALSO.get(name, set()) | FOR_ANSWERS.keys()
     for field in sorted(required_by(text) - given):
         raise unknown("field", field, sorted(given))
     for field in sorted(_NEEDED & (given - used)):
@@ -105,6 +112,7 @@ def _parse(template: str) -> list[tuple[str, list[str]]]:
 
 def render(template: str, fields: Mapping[str, Field]) -> Messages:
     """Fill in a template. What is filled in is never searched for fields again."""
+    fields = {**FOR_ANSWERS, **fields}
 
     def pieces(parts: list[str]) -> Iterable[Piece]:
         for part in parts:

@@ -104,9 +104,8 @@ def stored_attempt(run: RunRow, history: History, text: Callable[[int], str]) ->
 
     def solution(member: ParticleRow) -> Solution:
         trace, check = history.traces[member.trace], history.verification(member)
-        given = Solution(
-            text(trace.text), (trace.answer or "") if run.source and run.source.answers else None
-        )
+        answer = (trace.answer or "") if run.source and run.source.answers else None
+        given = Solution(text(trace.text), answer, whole=bool(trace.answer) or "cut_off" not in run.config)
         return replace(given, score=check.score, step_scores=check.step_scores) if check else given
 
     populations = [tuple(map(solution, history.population(t))) for t in sorted(history.particles)]
@@ -118,7 +117,8 @@ def stored_attempt(run: RunRow, history: History, text: Callable[[int], str]) ->
 
 def _particle(solution: Solution, equivalence: Equivalence) -> Particle:
     answer = equivalence.extract(solution.text) if solution.answer is None else solution.answer or None
-    trace = equivalence.stored.trace(Trace(solution.text, split_steps(solution.text), answer))
+    trace = Trace(solution.text, split_steps(solution.text), answer if solution.whole else None)
+    trace = equivalence.stored.trace(trace)
     if solution.score is None:
         return Particle(trace)
     if trace.answer is None:

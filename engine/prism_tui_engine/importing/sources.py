@@ -51,6 +51,9 @@ def _plain(populations: Sequence[SourcePopulation]) -> Results:
         "particles": max(len(population.solutions) for population in populations),
         "depth": 0,
     }
+    if cut_off := sum(not solution.whole for solution in solutions):
+        config["cut_off"] = cut_off
+        notes.append(f"Solutions that have no answer, since they did not end in a normal stop: {cut_off:,}.")
     run = SourceRun("imported", config | ({"rescaled": how} if how else {}), attempts)
     return Results([population.problem for population in populations], [run], notes)
 

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
 from prism_tui_engine.core.particles import Particle, Population, Position, Trace
 from prism_tui_engine.core.registry import creation
-from prism_tui_engine.core.replies import fault
+from prism_tui_engine.core.replies import as_reply, fault
 from prism_tui_engine.core.search import Search
 from prism_tui_engine.core.tasks import shared
 from prism_tui_engine.core.templates import Messages
@@ -81,20 +82,27 @@ async def imported(search: Search, size: int) -> Population:
     )
 
 
-def imported_solutions(settings: Settings, problems: Sequence[Problem]) -> list[tuple[Solution, ...]]:
+def imported_solutions(settings: Settings, problems: Sequence[Problem]) -> list[list[dict[str, Any]]]:
     """Each problem's, or BadInput: for checking before anything is paid for, and for a resume's digest."""
     _index.cache_clear()
-    return [_solutions(settings, problem.name, problem.question) for problem in problems]
+    fields = ("text", "answer", "score", "step_scores")  # those that every format's digest has
+    found = (_solutions(settings, problem.name, problem.question) for problem in problems)
+    return [[{name: getattr(solution, name) for name in fields} for solution in own] for own in found]
 
 
 def _trace(search: Search, solution: Solution) -> Trace:
-    trace = search.trace(solution.text)
+    trace = search.trace(
+        search.record.as_stored(("imported", solution.text), as_reply(solution.text).content)
+    )
+    if not solution.whole:
+        return replace(trace, answer=None)
     return trace if solution.answer is None else replace(trace, answer=solution.answer or None)
 
 
 def _solutions(settings: Settings, name: str, question: str) -> tuple[Solution, ...]:
     source = settings.population or settings.dataset
-    if not (by_name := _index(source, None if settings.population else Columns.of(settings)).get(question)):
+    index = _index(source) if settings.population else _index(source, Columns.of(settings), settings.limit)
+    if not (by_name := index.get(question)):
         raise BadInput(f"{source} has no row with the text of problem {name}: {question[:60]!r}")
     solutions = by_name.get(name) or next(iter(by_name.values()))
     if len(solutions) < settings.particles:
@@ -106,8 +114,8 @@ def _solutions(settings: Settings, name: str, question: str) -> tuple[Solution, 
 
 
 @lru_cache(maxsize=8)
-def _index(source: str, columns: Columns | None) -> Index:
+def _index(source: str, columns: Columns | None = None, limit: int | None = None) -> Index:
     index: Index = {}
-    for each in read_populations(Path(source).expanduser(), columns):
+    for each in read_populations(Path(source).expanduser(), columns, limit):
         index.setdefault(each.problem.question, {})[each.problem.name] = each.solutions
     return index

@@ -18,7 +18,7 @@ from prism_tui_engine.problems.rows import InputRow
 from prism_tui_engine.settings.parse import DECLARED, make_settings
 from prism_tui_storage.errors import BadInput
 from prism_tui_storage.reader import Reader
-from prism_tui_storage.records import ExperimentRow, ProblemRow, Row
+from prism_tui_storage.records import FORMAT, ExperimentRow, ProblemRow, Row
 
 RUN_PROGRAMS = ("plugin", "run_code", "vllm", "vllm_args")
 """A file may come from a stranger, so these are never taken from it: the user must name them again."""
@@ -141,15 +141,22 @@ def altered(plan: Plan, reader: Reader) -> str:
     return f"{' and '.join(names)} changed after {reader.path} began" if names else ""
 
 
+def _comparable(dataset: Path, experiment: ExperimentRow) -> bool:
+    """An earlier version read some files otherwise, so for it only a file that was written since is read."""
+    if not dataset.is_file():
+        return False
+    return experiment.first_format == FORMAT or dataset.stat().st_mtime > experiment.created
+
+
 def check_inputs(plan: Plan, reader: Reader) -> None:
     """Refuse to go on if the stored inputs, or the files that they were read from, have changed."""
     if change := altered(plan, reader):
         raise BadInput(change)
     advice = "Put it back, or move it away to go on with the stored copy; prism-tui fork takes a changed one"
     settings = plan.settings
-    if Path(settings.dataset).is_file() and digest(now := posed(problems_for(settings))) != digest(
-        posed(plan.problems)
-    ):
+    if _comparable(Path(settings.dataset), reader.experiment) and digest(
+        now := posed(problems_for(settings))
+    ) != digest(posed(plan.problems)):
         pairs = zip(posed(plan.problems), now, strict=False)
         first = next(
             (f"problem {then['name']!r}" for then, new in pairs if then != new), "its number of problems"

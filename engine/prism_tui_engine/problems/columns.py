@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from prism_tui_engine.answers.extract import extract_answer
 from prism_tui_engine.answers.notation import MAX_ANSWER
+from prism_tui_engine.core.thinking import split_parts
 from prism_tui_engine.problems.problem import Problem
 from prism_tui_engine.problems.rows import InputRow, column_key
 from prism_tui_engine.settings.search import ProblemSettings
@@ -20,6 +21,8 @@ log = logging.getLogger(__name__)
 
 MAX_QUESTION = 1_000_000  # characters
 MAX_OTHER, MAX_OTHERS = 10_000, 200  # characters in a value of a further column, and such columns
+_SETTING = ("instruction", "passage", "context", "body")  # what a question may lean on, and so follows
+_KEYS = ("correct", "correct_option", "label")  # hold the gold answer, but only beside options
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,14})(\.[0-9]{1,15})?")
 
 _LOST_BACKSLASH = re.compile(r"\frac|\x08(?:oxed|inom|egin|eta)|\t(?:imes\b|ext\{|heta\b)")
@@ -30,10 +33,13 @@ _SPREADSHEET_DATE = re.compile(r"\d\d?-(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oc
 class Columns(Struct, frozen=True):
     """The names that each part may have, the likeliest first."""
 
-    question: tuple[str, ...] = ("problem", "question", "problem_text", "prompt", "query", "input", "text")
+    question: tuple[str, ...] = (
+        "problem", "question", "problem_text", "prompt", "query", "input", "text", "content",
+    )  # fmt: skip
     answer: tuple[str, ...] = (
         "answer", "gold", "gold_answer", "final_answer", "correct_answer", "ground_truth",
-        "ground_truth_answer", "expected_answer", "answer_key", "answerkey", "gt", "target", "solution",
+        "ground_truth_answer", "expected_answer", "answer_key", "answerkey", "gt", "target",
+        "reward_model", "solution",
     )  # fmt: skip
     id: tuple[str, ...] = (
         "id", "unique_id", "problem_id", "question_id", "task_id", "problem_idx", "record_id", "problem_num",
@@ -66,24 +72,41 @@ class Columns(Struct, frozen=True):
                 f"no column holds the problem; the columns are {row.columns()}. "
                 "Call one 'problem', or name it with --question-column"
             )
+        row = _with_user_message(row, column)
         if (question := row.text(column)) is None:
             raise row.fault(f"{column!r} is empty; fill it in, or remove the row")
         _check_escapes(row, row.as_text(row.value(column), column))
+        question = "\n\n".join([*self._setting(row, question).values(), question])
         if len(question) > MAX_QUESTION:
             raise row.fault(f"{column!r} is longer than the limit of {MAX_QUESTION:,} characters")
         return question
 
+    def _setting(self, row: InputRow, question: str) -> dict[str, str]:
+        """The columns that hold the start of the problem, as SVAMP's `Body` does."""
+        texts = {name: row.text(name) for name in _SETTING if isinstance(row.value(name), str)}
+        return {
+            name: text
+            for name, text in texts.items()
+            if text and text not in question and name not in self.chosen
+        }
+
     def gold_of(self, row: InputRow) -> str | None:
         """As typed, unless it is a worked solution, of which the final answer is taken."""
         column = row.column(self.answer)
+        if row.value(column) is None and row.value(row.column(self.options)) and column not in self.chosen:
+            column = row.column(_KEYS)
+        if column and isinstance(nested := row.value(column), dict) and "ground_truth" in nested:  # verl's
+            row = replace(row, fields={column: nested["ground_truth"]})
         if isinstance(parts := row.value(column), list):
             return ", ".join(row.as_text(part, column).strip() for part in parts) or None
         if (gold := row.text(column)) is None:
             return None
         _check_escapes(row, row.as_text(row.value(column), column))
+        marked = None
         if "\n" in gold or "\\boxed" in gold or "####" in gold:
-            gold = extract_answer(gold, lettered=False) or gold.rpartition("####")[2].strip() or gold
-        if len(gold) > MAX_ANSWER or (column == "solution" and len(gold.split()) > 12):
+            marked = extract_answer(gold, lettered=False)
+            gold = marked or gold.rpartition("####")[2].strip() or gold
+        if len(gold) > MAX_ANSWER or (column == "solution" and not marked and len(gold.split()) > 12):
             raise row.fault(
                 f"{column!r} holds a long text with no final answer; put the answer in \\boxed{{}}, "
                 "or name a column of answers with --answer-column"
@@ -110,6 +133,7 @@ class Columns(Struct, frozen=True):
     def others(self, row: InputRow, *used: str) -> dict[str, Any]:
         """The further columns, as text. An Ellipsis stands for a value too long or too nested to keep."""
         taken = {*used, *(row.column(names) for names in (self.question, self.answer, self.id, self.options))}
+        taken.update(self._setting(row, ""))
 
         def text(column: str, value: Any) -> Any:
             parts = value if isinstance(value, list) else [value]
@@ -126,6 +150,17 @@ class Columns(Struct, frozen=True):
             return ... if too_long else ", ".join(texts) or None
 
         return {column: text(column, value) for column, value in row.fields.items() if column not in taken}
+
+
+def _with_user_message(row: InputRow, column: str) -> InputRow:
+    """A prompt may be a chat, as verl's are. Its system message gives way to the run's own."""
+    chat = row.value(column)
+    if not (isinstance(chat, list) and all(isinstance(turn, dict) and "role" in turn for turn in chat)):
+        return row
+    turns = [turn for turn in chat if turn["role"] != "system"]
+    if [turn["role"] for turn in turns] != ["user"]:
+        raise row.fault(f"{column!r} must be a text, or a chat with one message from the user and no reply")
+    return replace(row, fields=row.fields | {column: split_parts(turns[0].get("content"))[1]})
 
 
 def _check_escapes(row: InputRow, text: str) -> None:

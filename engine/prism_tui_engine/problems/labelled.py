@@ -5,6 +5,7 @@ from typing import Any
 
 from prism_tui_engine.problems.columns import Columns, completed
 from prism_tui_engine.problems.problem import Problem
+from prism_tui_engine.problems.repeats import Identity, read_until
 from prism_tui_engine.problems.rows import InputRow
 from prism_tui_storage.errors import BadInput
 
@@ -14,22 +15,22 @@ _FROM_ZERO, _FROM_ONE = "label", "model_output_solution_first_error_step"
 _VALUES = {"1": 1, "0": 0, "-1": -1}
 
 
-def labelled_problems(rows: Iterable[InputRow], columns: Columns, source: str) -> list[Problem]:
+def labelled_problems(
+    rows: Iterable[InputRow], columns: Columns, source: str, limit: int | None = None
+) -> list[Problem]:
     """Their details hold `steps`, `first_error` (from 1, or None) and `ratings` (perhaps empty)."""
-    problems, ids = [], []
-    for row in columns.checked(rows):
+
+    def read(row: InputRow) -> tuple[Identity, Problem]:
         steps = _steps(row)
         first_error, ratings = _labels(row, len(steps))
         details = {"steps": steps, "first_error": first_error, "ratings": ratings}
-        problems.append(
-            Problem(
-                "", columns.question_of(row), details=details, columns=columns.others(row, *_STEPS, *_RATINGS)
-            )
-        )
-        ids.append(columns.id_of(row))
-    if not problems:
+        others = columns.others(row, *_STEPS, *_RATINGS)
+        problem = Problem("", columns.question_of(row), details=details, columns=others)
+        return Identity(columns.id_of(row), row.where), problem
+
+    if not (found := read_until(columns.checked(rows), read, limit)):
         raise BadInput(f"{source} holds no labelled solutions")
-    return completed(problems, ids)
+    return completed([problem for _, problem in found], [identity.id for identity, _ in found])[:limit]
 
 
 def _steps(row: InputRow) -> list[str]:

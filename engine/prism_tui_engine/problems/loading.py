@@ -8,11 +8,12 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from prism_tui_engine.problems import choices
-from prism_tui_engine.problems.columns import Columns, completed
+from prism_tui_engine.problems.columns import Columns
 from prism_tui_engine.problems.files import SUFFIXES, read_rows
 from prism_tui_engine.problems.hub import ALIASES, NAMED, HubSet, hub_rows
 from prism_tui_engine.problems.labelled import labelled_problems
 from prism_tui_engine.problems.problem import Problem
+from prism_tui_engine.problems.repeats import Identity, distinct_problems, read_until
 from prism_tui_engine.problems.rows import InputRow
 from prism_tui_engine.settings import Settings
 from prism_tui_storage.errors import BadInput, unknown
@@ -24,18 +25,21 @@ FROM_PYTHON = "(given from Python)"  # in place of a data set's name
 def load_problems(
     settings: Settings, rows: Iterable[InputRow] | None = None, *, labelled: bool = False
 ) -> list[Problem]:
-    """The whole set is read even under a limit, so that a problem's name never depends on the limit."""
     columns = Columns.of(settings)
     rows = _rows(settings, columns) if rows is None else rows
     if labelled:
-        return labelled_problems(rows, columns, settings.dataset)[: settings.limit]
-    problems = _problems(rows, columns, settings.seed)
+        return labelled_problems(rows, columns, settings.dataset, settings.limit)
+    problems = _problems(rows, columns, settings)
     if not problems:
         raise BadInput(f"{settings.dataset} holds no problems: it needs a header, and rows below it")
-    problems = problems[: settings.limit]
     if blank := sum(problem.gold is None and "tests" not in problem.details for problem in problems):
         hint = " If a column holds them, name it with --answer-column." if blank == len(problems) else ""
         log.warning(f"{blank} of {len(problems)} problems have no gold answer, and are not graded.{hint}")
+    if not settings.run_code and any("tests" in problem.details for problem in problems):
+        log.warning(
+            "These problems are graded by running the model's programs, so without --run-code there is no "
+            "accuracy. To grade them later at no cost: prism-tui fork FILE --out graded.db --run-code"
+        )
     return problems
 
 
@@ -66,26 +70,21 @@ def _rows(settings: Settings, columns: Columns) -> Iterator[InputRow]:
     )
 
 
-def _problems(rows: Iterable[InputRow], columns: Columns, seed: int) -> list[Problem]:
-    problems: list[Problem] = []
-    ids, with_options = [], {}
-    for place, row in enumerate(columns.checked(rows)):
-        ids.append(columns.id_of(row))
+def _problems(rows: Iterable[InputRow], columns: Columns, settings: Settings) -> list[Problem]:
+    def read(row: InputRow) -> tuple[Identity, choices.Entry]:
         problem = Problem(
             "", columns.question_of(row), columns=columns.others(row, "completions", "test_list")
         )
         if "test_list" in row.fields:
-            problem = _with_tests(problem, row)
+            entry = choices.Entry(_with_tests(problem, row), InputRow(row.where, {}), [])
         elif "incorrect_answer_1" in row.fields:
-            problem = choices.shuffled(problem, row, seed)
+            entry = choices.Entry(choices.shuffled(problem, row, settings.seed), InputRow(row.where, {}), [])
         else:
-            problem = replace(problem, gold=columns.gold_of(row))
-            if options := choices.listed_options(row, columns):
-                with_options[place] = (problem, InputRow(row.where, {}), options)
-        problems.append(problem)
-    for place, problem in zip(with_options, choices.keyed(list(with_options.values())), strict=True):
-        problems[place] = problem
-    return completed(problems, ids)
+            entry = choices.Entry.of(replace(problem, gold=columns.gold_of(row)), row, columns)
+        return Identity(columns.id_of(row), entry.content), entry
+
+    found = read_until(columns.checked(rows), read, settings.limit)
+    return [problem for problem, _ in distinct_problems(found, settings.limit)]
 
 
 def _with_tests(problem: Problem, row: InputRow) -> Problem:

@@ -1,6 +1,7 @@
-"""Populations that were sampled elsewhere: one row for each problem, with a list of solutions."""
+"""Populations that were sampled elsewhere: rows that hold a problem, and one solution or a list of them."""
 
 import math
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -8,19 +9,25 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from prism_tui_engine.problems.columns import Columns, completed
+from prism_tui_engine.core.endings import early_end
+from prism_tui_engine.core.thinking import is_thought
+from prism_tui_engine.problems.choices import Entry
+from prism_tui_engine.problems.columns import Columns
 from prism_tui_engine.problems.files import read_rows
 from prism_tui_engine.problems.problem import Problem
+from prism_tui_engine.problems.repeats import Identity, distinct_problems, read_until
+from prism_tui_engine.problems.responses import read_response
 from prism_tui_engine.problems.rows import InputRow
 from prism_tui_storage.errors import BadInput
 
 MAX_SOLUTIONS = 4096
 UNKNOWN_QUESTION = "(The source does not give this problem's text.)"
 
-_TEXTS = ("completions", "responses", "solutions", "samples", "generations", "outputs", "response")
+_TEXTS = ("completions", "responses", "solutions", "samples", "generations", "outputs")
+_ONE_TEXT = ("response", "completion", "generation", "output")  # one solution, or a list of them
 _ANSWERS = ("final_answers", "final_answers_trace", "all_answers")  # from sources that keep no text
 _SCORES = ("scores", "rewards", "pred_score")
-_ITEM_TEXT = ("text", "completion", "solution", "response", "generations", "content")
+_ENDINGS = ("finish_reasons", "finish_reason")
 
 
 class Solution(Struct, frozen=True):
@@ -28,6 +35,7 @@ class Solution(Struct, frozen=True):
     answer: str | None = None  # where the source gives it apart from the text; blank for none
     score: float | None = None  # on the source's own scale
     step_scores: tuple[float, ...] = ()
+    whole: bool = True  # unless its finish reason says otherwise, and then it has no answer
 
 
 class SourcePopulation(Struct, frozen=True):
@@ -35,53 +43,77 @@ class SourcePopulation(Struct, frozen=True):
     solutions: tuple[Solution, ...]
 
 
-def read_populations(path: Path, columns: Columns | None = None) -> list[SourcePopulation]:
+def read_populations(
+    path: Path, columns: Columns | None = None, limit: int | None = None
+) -> list[SourcePopulation]:
     columns = columns or Columns()
-    if not (populations := populations_in(read_rows(path, columns.known), columns)):
+    if not (populations := populations_in(read_rows(path, columns.known), columns, limit)):
         raise BadInput(f"{path} holds no rows")
     return populations
 
 
-def populations_in(rows: Iterable[InputRow], columns: Columns) -> list[SourcePopulation]:
-    ids, problems, found = [], [], []
-    for row in columns.checked(rows):
-        solutions = _solutions(row)
-        textless = row.column(_ANSWERS) and not row.column(columns.question)
-        ids.append(columns.id_of(row))
+def populations_in(
+    rows: Iterable[InputRow], columns: Columns, limit: int | None = None
+) -> list[SourcePopulation]:
+    """The rows of one problem pool their solutions."""
+    solutions: list[tuple[Solution, ...]] = []
+
+    def read(row: InputRow) -> tuple[Identity, Entry]:
+        solutions.append(_solutions(row))
+        id, textless = columns.id_of(row), row.column(_ANSWERS) and not row.column(columns.question)
         question = UNKNOWN_QUESTION if textless else columns.question_of(row)
-        problems.append(
-            Problem(
-                "", question, columns.gold_of(row), columns=columns.others(row, *_TEXTS, *_ANSWERS, *_SCORES)
+        others = columns.others(row, *_TEXTS, *_ONE_TEXT, *_ANSWERS, *_SCORES, *_ENDINGS)
+        entry = Entry.of(Problem("", question, columns.gold_of(row), columns=others), row, columns)
+        return Identity(id, (id or row.where, entry.content) if textless else entry.content), entry
+
+    found = read_until(columns.checked(rows), read, limit)
+    populations = []
+    for problem, places in distinct_problems(found, limit):
+        pooled = tuple(solution for place in places for solution in solutions[place])
+        if len(pooled) > MAX_SOLUTIONS:
+            raise found[places[-1]][1].row.fault(
+                f"its problem has {len(pooled):,} solutions, and the limit is {MAX_SOLUTIONS:,}"
             )
-        )
-        found.append(solutions)
-    return list(map(SourcePopulation, completed(problems, ids), found))
+        populations.append(SourcePopulation(problem, pooled))
+    return populations
 
 
 def _solutions(row: InputRow) -> tuple[Solution, ...]:
-    column = row.column(_TEXTS + _ANSWERS)
+    column = row.column((*_TEXTS, "response", *_ANSWERS, *_ONE_TEXT))
     by_system = [v for v in row.fields.values() if isinstance(v, dict) and "solution" in v]  # as GSM8K's are
     if column is None and not by_system:
         raise row.fault(f"there is no 'completions' column; the columns are {row.columns()}")
     items = row.value(column) if column else by_system
+    if column in _ONE_TEXT and _is_one_reply(items):
+        items = [items]
+        if not isinstance(score := row.value(row.column(_SCORES)), list):
+            row = replace(row, fields=row.fields | {"scores": [None if score == "" else score]})
     if not isinstance(items, list) or not items:
         raise row.fault(f"{column!r} must be a list of one or more solutions")
-    if len(items) > MAX_SOLUTIONS:
-        raise row.fault(f"it has {len(items):,} solutions, and the limit is {MAX_SOLUTIONS:,}")
-    if column in _ANSWERS:
-        answers = (row.as_text(a[0] if isinstance(a, list) and a else a, column).strip() for a in items)
-        solutions = [Solution(answer, answer) for answer in answers]
-    else:
-        solutions = [Solution(_text(row, item, column)) for item in items]
+    solutions = []
+    for item, ending in zip(items, _endings(row, len(items)), strict=True):
+        if column in _ANSWERS:
+            answer = row.as_text(item[0] if isinstance(item, list) and item else item, column).strip()
+            solutions.append(Solution(answer, answer, whole=not early_end(ending)))
+        else:
+            text, reply = read_response(row, column, item, ending)
+            solutions.append(Solution(text, whole=not early_end(reply.finish_reason)))
     return tuple(_scored(row, solutions))
 
 
-def _text(row: InputRow, item: Any, column: str | None) -> str:
-    if isinstance(item, dict):
-        if (key := next((key for key in _ITEM_TEXT if key in item), None)) is None:
-            raise row.fault(f"a solution in {column!r} is an object with no 'text'")
-        item = item[key]
-    return row.as_text(item, column)
+def _is_one_reply(value: Any) -> bool:
+    """A table's cell that holds a list, written out as text, is not."""
+    if isinstance(value, list):
+        return any(map(is_thought, value))
+    return not (isinstance(value, str) and re.fullmatch(r"""\[\s*["'].*["']\s*\]""", value.strip(), re.S))
+
+
+def _endings(row: InputRow, count: int) -> list[str]:
+    column = row.column(_ENDINGS)
+    given = (
+        [row.value(column)] * count if isinstance(row.value(column), str) else _one_each(row, column, count)
+    )
+    return [row.as_text(ending, column) for ending in given]
 
 
 def _scored(row: InputRow, solutions: list[Solution]) -> Iterable[Solution]:

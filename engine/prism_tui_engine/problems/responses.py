@@ -11,10 +11,13 @@ _TEXTS = ("text", "completion", "solution", "response", "generations", "content"
 
 def reply_in(row: InputRow, column: str) -> Reply:
     """Of a row that holds one reply, and perhaps its `finish_reason`."""
-    return read_response(row, column, row.value(column), row.text("finish_reason"))
+    return read_response(row, column, row.value(column), row.text("finish_reason"))[1]
 
 
-def read_response(row: InputRow, column: str | None, value: Any, finish_reason: str | None) -> Reply:
+def read_response(
+    row: InputRow, column: str | None, value: Any, finish_reason: str | None
+) -> tuple[str, Reply]:
+    """Its text, with any reasoning that is marked inside it, and how it is read."""
     if isinstance(value, dict):
         finish_reason = row.as_text(value.get("finish_reason"), "finish_reason") or finish_reason
         message = value["message"] if isinstance(value.get("message"), dict) else value
@@ -23,4 +26,5 @@ def read_response(row: InputRow, column: str | None, value: Any, finish_reason: 
         value = message[key]
     if not (isinstance(value, list) and all(isinstance(part, dict) for part in value)):
         value = row.as_text(value, column)
-    return as_reply(value, finish_reason or "stop")
+    reply = as_reply(value, finish_reason or "stop")
+    return value if isinstance(value, str) else reply.content, reply

@@ -127,6 +127,7 @@ class ProblemTask:
             scoring=method.traits.scored,
             verified=self._verified,
             given_steps=tuple(self._problem.details.get("steps", ())),
+            programs="tests" in self._problem.details,
         )
         try:
             with self._predicted(run, search, recorder) as search:

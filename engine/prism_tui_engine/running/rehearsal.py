@@ -78,6 +78,7 @@ class Rehearsal(Recorder):
             scoring=method.traits.scored,
             verified={},
             given_steps=tuple(problem.details.get("steps", ())),
+            programs="tests" in problem.details,
         )
         if real and method.step:
             search.populations, search.charged = dict(real.populations), dict(real.charged)
