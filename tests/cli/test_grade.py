@@ -22,3 +22,15 @@ def test_a_faulty_line_is_named(cli):
     done = cli("grade", input='{"gold": "1", "response": "1"}\n{"gold": "1", "reply": "1"}\n')
     assert done.returncode == 2
     assert "line 2: it needs 'gold' and 'response'" in done.stderr
+
+
+def test_a_response_is_read_as_a_runs_reply_is(cli):
+    parts = [{"type": "text", "text": "Answer: 9"}, {"type": "thinking", "thinking": r"\boxed{8}"}]
+    rows = [
+        {"gold": "9", "response": parts},
+        {"gold": "9", "response": r"\boxed{9}", "finish_reason": "model_length"},
+        {"gold": "9", "response": {"message": {"content": r"\boxed{9}"}, "finish_reason": "content_filter"}},
+        {"gold": "B", "response": r"\boxed{9}", "options": [8, 9]},
+    ]
+    done = cli("grade", input="\n".join(map(json.dumps, rows)))
+    assert [json.loads(line)["correct"] for line in done.stdout.splitlines()] == [True, False, False, True]

@@ -101,6 +101,40 @@ def test_a_faulty_row_is_named_and_no_file_is_made(tmp_path, change, message):
     assert [path.name for path in tmp_path.iterdir()] == ["in.jsonl"]
 
 
+NINE = {"problem": "4+5?", "answer": "9"}
+PRIME = {"question": "Which is prime?", "choices": ["4", "6", "7", "9"], "answer": 2}
+EVEN = {"question": "Which is even?", "choices": ["8", "3", "5", "7"], "answer": 0}
+HARMONY = r"<|channel|>analysis<|message|>\boxed{8}<|end|><|start|>assistant<|channel|>final<|message|>"
+PARTS = [{"type": "thinking", "thinking": r"\boxed{8}"}, {"type": "text", "text": "Answer: 9"}]
+
+
+@pytest.mark.parametrize(
+    ("rows", "graded"),
+    [
+        (
+            [PRIME | {"completions": ["Answer: C", r"\boxed{7}"]}, EVEN | {"completions": ["Answer: B"]}],
+            [("1", 1, 0), ("1", 1, 0), ("2", 0, 0)],
+        ),
+        (
+            [NINE | {"generations": [r"\boxed{9}", r"\boxed{9}"], "finish_reasons": ["length", "stop"]}],
+            [("1", 0, None), ("1", 1, 0)],
+        ),
+        ([NINE | {"outputs": [{"text": r"\boxed{9}", "finish_reason": "repetition"}]}], [("1", 0, None)]),
+        ([NINE | {"completions": [HARMONY + "The answer is 9.", PARTS]}], [("1", 1, 0)] * 2),
+        (
+            [NINE | {"id": "a", "completions": [rf"\boxed{{{k}}}"]} for k in (9, 9, 8)],
+            [("a", 1, 0), ("a", 1, 0), ("a", 0, 1)],
+        ),
+        ([NINE | {"response": reply} for reply in (r"\boxed{9}", PARTS)], [("1", 1, 0)] * 2),
+        ([{"answer": "9", "final_answers": ["9"]}] * 2, [("1", 1, 0), ("2", 1, 0)]),
+    ],
+)
+def test_options_endings_reasoning_and_rows_of_one_problem_are_read(tmp_path, rows, graded):
+    out = imported(write(tmp_path / "in.jsonl", rows), tmp_path)
+    assert values(out, "SELECT problem, correct, answer_group FROM v_particles") == graded
+    assert audit(Reader(out), {}).searches == len({name for name, *_ in graded})
+
+
 def depth_rows(run, seed=1):
     same = {"run_id": run, "method": "sample_n_recursive_aggregate_llm_aggregate", "dataset": "AIME"}
     same |= {"question_id": "0", "question": "?", "correct_answer": "70", "reasoning": "Because."}

@@ -10,7 +10,7 @@ _BOX = re.compile(r"\\(?:boxed|fbox|framebox)(?![a-zA-Z])|<\|begin_of_box\|>")
 _BARE_BOX = re.compile(r"[ ]+(?![a-z]{2,}\b(?![(^_]))([^\s$]+)")
 _PLACEHOLDER = re.compile(r"[\s.…]*|\\[lc]?dots|<?(?:your |final )*answer(?: here)?>?", re.I)
 _SPECIAL_TOKEN = re.compile(
-    r"<[|｜][\w▁]{1,40}[|｜]>|\[\|\w{1,40}\|\]|</s>|<(?:eos|pad|end_of_turn|seed:eos|turn\|)>"
+    r"<[|｜][\w▁]{1,40}[|｜]>|\[\|\w{1,40}\|\]|</s>|<(?:eos|pad|end_of_turn|seed:eos|turn\|)>|\[end of text\]"
 )
 _LABEL_IN_MATHS = re.compile(r"\\(?:text|textbf|mathrm|mathbf) ?\{([^{}]{0,30}answer[^{}]{0,60})\}", re.I)
 _CLOSING_MARKS = re.compile(r"(?:\\\]|\\\)|\$\$|</\w+>)\s*$")
@@ -34,6 +34,7 @@ _STATEMENT = re.compile(
                    (?:,?\ (?:therefore|thus|hence|then|indeed|simply|exactly|clearly)\b,?)? [*\ ]{{0,4}} :?
                  | (?: (?<=final\ answer) | (?<=[#]\ answer) | (?<=\*\*answer) ) [*\ ]{{0,4}} \r?\n
                  | (?<=^answer) \ (?=\$|\\[(\[]) )
+      | 答案 [*\ ]{{0,4}} (?:[是为]\ ?:?|:)
       | correct (?<!incorrect) \ (?:option|choice) [*\ ]{{0,4}} (?:is\b:?|:)
         (?=[*$(\s]{{1,6}}(?-i:[A-J])\b)""",
     re.I | re.M | re.X,

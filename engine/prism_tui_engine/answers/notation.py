@@ -56,7 +56,10 @@ _REWRITES = [
         (r"^\\langle([^,]*,.*)\\rangle$", r"(\1)"),
         (r"\\varnothing", r"\\emptyset"),
         (r"^ ?(?:=|\\approx|≈)|(?<=\d)(?:st|nd|rd|th)$", ""),
-        (r"(?<![\\a-zA-Z])(sqrt(?=[({])|pi\b|(?:sin|cos|tan|log|ln)(?=\())", r"\\\1"),
+        (r"\b(?:np|numpy|math)\.(?=[a-z]{2})|(?<=\d)\.(?=[/*])", ""),  # as Python writes them
+        (r"(?<![\\a-zA-Z])(sqrt(?=[({])|pi\b|(?:(?:arc)?(?:sin|cos|tan)|log|ln)(?=\()|ln(?=\d))", r"\\\1"),
+        (r"(?<=:\d\d) *(?:\\text ?\{ ?[Aa]\.?[Mm]\.?\}|[Aa]\.?[Mm]\.?)$", " a.m."),
+        (r"(?<=:\d\d) *(?:\\text ?\{ ?[Pp]\.?[Mm]\.?\}|[Pp]\.?[Mm]\.?)$", " p.m."),
         (r"\\sqrt\(([^()]*)\)", r"\\sqrt{\1}"),
         (r"√ ?(\d+|\w)", r"\\sqrt{\1}"),
         (r"√\(([^()]*)\)", r"\\sqrt{\1}"),

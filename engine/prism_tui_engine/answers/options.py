@@ -49,7 +49,7 @@ def letters_in(answer: str, count: int) -> str | None:
 async def as_choice(answer: str, options: Sequence[str], equal: Callable[[str, str], Awaitable[bool]]) -> str:
     """Its letters, or the letter of the only option that it equals, or else the answer as it is."""
     letters = letters_in(answer, len(options))
-    if letters and len(letters) == 1:
+    if letters and len(letters) == 1 and not (answer.islower() and answer in options):  # c may be a speed
         return letters
     lettered = dict(zip(LETTERS, options, strict=False))
     fitting = [letter for letter, option in lettered.items() if tidy(option) == tidy(answer)]

@@ -21,7 +21,8 @@ log = logging.getLogger(__name__)
 
 MAX_QUESTION = 1_000_000  # characters
 MAX_OTHER, MAX_OTHERS = 10_000, 200  # characters in a value of a further column, and such columns
-_SETTING = ("instruction", "passage", "context", "body")  # what a question may lean on, and so follows
+# What a question may lean on, and so follows.
+_SETTING = ("instruction", "passage", "context", "body", "table_title", "table")
 _KEYS = ("correct", "correct_option", "label")  # hold the gold answer, but only beside options
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,14})(\.[0-9]{1,15})?")
 
@@ -95,6 +96,8 @@ class Columns(Struct, frozen=True):
         column = row.column(self.answer)
         if row.value(column) is None and row.value(row.column(self.options)) and column not in self.chosen:
             column = row.column(_KEYS)
+        if row.text("choice_answer") and column not in self.chosen:  # the options are in the problem's text
+            column = "choice_answer"
         if column and isinstance(nested := row.value(column), dict) and "ground_truth" in nested:  # verl's
             row = replace(row, fields={column: nested["ground_truth"]})
         if isinstance(parts := row.value(column), list):
