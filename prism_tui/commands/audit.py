@@ -22,8 +22,10 @@ def command(file: Annotated[Path, typer.Argument(help="The experiment to check."
     """
     import prism_tui
     from prism_tui.text.words import counted
+    from prism_tui_storage.reader import Reader
 
     audited = prism_tui.load(file).audit(**given(flags))
+    anew = "a new import" if Reader(file).imported_from else "a fork"
     rows, searches = counted(audited.rows, "row"), counted(audited.searches, "search", "searches")
     lines = [f"{file}: all {rows} of {searches} follow from the journal."]
     if audited.unfinished:
@@ -34,6 +36,6 @@ def command(file: Annotated[Path, typer.Argument(help="The experiment to check."
         lines.append(
             "It is from an earlier version, so its replies were taken as that version read them. "
             f"{audited.read_otherwise:,} of those readings would differ today"
-            + ("; a fork reads them anew." if audited.read_otherwise else ".")
+            + (f"; {anew} reads them anew." if audited.read_otherwise else ".")
         )
     print(" ".join(lines))

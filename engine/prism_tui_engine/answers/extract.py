@@ -75,7 +75,7 @@ def extract_answer(text: str, *, lettered: bool = True) -> str | None:
                 answer = letter if letter and _CHOICE.fullmatch(letter) else answer
             break
     else:
-        answer = _stated(visible)
+        answer = _stated(visible.replace("\\boxed{}", ""))
     return answer if answer and len(answer) <= MAX_ANSWER and tidy(answer) else None
 
 
