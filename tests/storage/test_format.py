@@ -1,6 +1,7 @@
 """These files were written by the first release, against the stand-in server. Never remake them."""
 
 import json
+import os
 import shutil
 import sqlite3
 import subprocess
@@ -11,11 +12,13 @@ from pathlib import Path
 import pytest
 
 import prism_tui
+from prism_tui_engine.planning.stored import check_inputs, stored_plan
 from prism_tui_engine.running import grading
 from prism_tui_engine.verifiers import llm
 from prism_tui_engine.verifiers.parsing import ParseResult
 from prism_tui_storage import formats, schema
 from prism_tui_storage import records as r
+from prism_tui_storage.errors import BadInput
 from prism_tui_storage.reader import Reader
 from tests.support.harness import experiment, query
 
@@ -154,3 +157,46 @@ def test_the_arithmetic_of_an_old_file_is_still_checked(copy):
         connection.execute("UPDATE verifications SET score = score / 2 WHERE score > 0")
     with pytest.raises(prism_tui.Unfinished, match="score is stored as"):
         prism_tui.load(old).audit()
+
+
+def graded(path):
+    return [
+        tuple(row.values())
+        for row in query(path, "SELECT answer, correct FROM v_particles WHERE problem != '4'")
+    ]
+
+
+def test_what_the_first_release_misread_stays_in_a_resume_and_is_mended_in_a_fork(copy, tmp_path, server):
+    """Its replies hold [THINK], 2**10, a content filter and a stop at the limit. A gold is `9 (pears)`."""
+    then = [("8", 0), ("9", 0), ("210", 0), ("1024", 1), ("5", 1), ("5", 1)]
+    today = [("9", 1), ("9", 1), ("2**10", 1), (None, 0), (None, 0), ("5", 1)]
+    old = copy(FINISHED.with_name("format-1-misread.db"))
+    before = prism_tui.load(old).audit()
+    assert (graded(old), before.unfinished, before.read_otherwise) == (then, 1, 10)
+    resumed = prism_tui.resume(old, base_url=server)
+    after = resumed.audit()
+    assert (graded(old), after.unfinished, after.read_otherwise) == (then, 0, 10)
+    fork = resumed.fork(tmp_path / "a.db", base_url=server)
+    assert (graded(fork.path), fork.audit().read_otherwise) == (today, None)
+
+
+def test_a_data_file_that_is_only_read_otherwise_has_not_changed(copy, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    reader = Reader(copy(FINISHED.with_name("format-1-misread.db")))
+    plan = stored_plan(reader, {}, offline=True)
+    rows = [{"Question": problem.question, "Answer": problem.gold} for problem in plan.problems]
+    rows[0]["Body"] = "She has 4 and gets 5."
+    (dataset := tmp_path / "p.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    os.utime(dataset, (0, reader.experiment.created - 1))
+    check_inputs(plan, reader)
+    os.utime(dataset, (0, reader.experiment.created + 1))
+    with pytest.raises(BadInput, match="has changed"):
+        check_inputs(plan, reader)
+
+
+def test_rows_that_are_pooled_today_stay_apart_in_an_old_run(copy, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    same = {"id": "a", "body": "x is 1.", "problem": "Ada?", "answer": "9"}
+    rows = [same | {"generations": [f"\\boxed{{{k}}}"] * 2} for k in (9, 8)]
+    (tmp_path / "m.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    assert prism_tui.load(copy(FINISHED.with_name("format-1-seeded.db"))).audit().searches == 2

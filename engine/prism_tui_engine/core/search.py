@@ -63,6 +63,7 @@ class Search:
     verified: dict[Hashable, asyncio.Future[Feedback]]  # by verifiers that make no calls
     given_steps: tuple[str, ...] = ()  # of a solution that came with the problem
     programs: bool = False  # whether answers are programs
+    old_readings: bool = False  # whether the file was begun in an earlier format
     populations: dict[int, Population] = field(default_factory=dict)  # those that have settled
     clamps: dict[int, float] = field(default_factory=dict)  # by slot: a kept particle's last clamped score
     weights: list[float] = field(default_factory=list)  # by slot: carried on from `resample`, if asked

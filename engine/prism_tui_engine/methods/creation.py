@@ -16,7 +16,7 @@ from prism_tui_engine.core.search import Search
 from prism_tui_engine.core.tasks import shared
 from prism_tui_engine.core.templates import Messages
 from prism_tui_engine.problems.columns import Columns
-from prism_tui_engine.problems.populations import Solution, read_populations
+from prism_tui_engine.problems.populations import Solution, read_populations, rows_apart
 from prism_tui_engine.problems.problem import Problem
 from prism_tui_engine.settings import Settings
 from prism_tui_storage.errors import BadInput
@@ -74,7 +74,8 @@ Index = dict[str, dict[str, tuple[Solution, ...]]]  # by question, then by name:
 @creation("import")
 async def imported(search: Search, size: int) -> Population:
     """Each repeat takes the next N solutions, and starts over when they run out. Scores are made anew."""
-    solutions, block = _solutions(search.settings, search.problem, search.question), search.settings.particles
+    solutions = _solutions(search.settings, search.problem, search.question, search.old_readings)
+    block = search.settings.particles
     first = search.repeat % (len(solutions) // block) * block
     traces = (_trace(search, solution) for solution in solutions[first : first + size])
     return await search.populate(
@@ -82,11 +83,13 @@ async def imported(search: Search, size: int) -> Population:
     )
 
 
-def imported_solutions(settings: Settings, problems: Sequence[Problem]) -> list[list[dict[str, Any]]]:
+def imported_solutions(
+    settings: Settings, problems: Sequence[Problem], old: bool = False
+) -> list[list[dict[str, Any]]]:
     """Each problem's, or BadInput: for checking before anything is paid for, and for a resume's digest."""
     _index.cache_clear()
     fields = ("text", "answer", "score", "step_scores")  # those that every format's digest has
-    found = (_solutions(settings, problem.name, problem.question) for problem in problems)
+    found = (_solutions(settings, problem.name, problem.question, old) for problem in problems)
     return [[{name: getattr(solution, name) for name in fields} for solution in own] for own in found]
 
 
@@ -99,10 +102,11 @@ def _trace(search: Search, solution: Solution) -> Trace:
     return trace if solution.answer is None else replace(trace, answer=solution.answer or None)
 
 
-def _solutions(settings: Settings, name: str, question: str) -> tuple[Solution, ...]:
+def _solutions(settings: Settings, name: str, question: str, old: bool) -> tuple[Solution, ...]:
     source = settings.population or settings.dataset
-    index = _index(source) if settings.population else _index(source, Columns.of(settings), settings.limit)
-    if not (by_name := index.get(question)):
+    columns, limit = (Columns(), None) if settings.population else (Columns.of(settings), settings.limit)
+    pooled = None if old else _index(source, columns, limit, False).get(question)
+    if not (by_name := pooled or _index(source, columns, None, True).get(question)):
         raise BadInput(f"{source} has no row with the text of problem {name}: {question[:60]!r}")
     solutions = by_name.get(name) or next(iter(by_name.values()))
     if len(solutions) < settings.particles:
@@ -114,8 +118,9 @@ def _solutions(settings: Settings, name: str, question: str) -> tuple[Solution, 
 
 
 @lru_cache(maxsize=8)
-def _index(source: str, columns: Columns | None = None, limit: int | None = None) -> Index:
+def _index(source: str, columns: Columns, limit: int | None, apart: bool) -> Index:
     index: Index = {}
-    for each in read_populations(Path(source).expanduser(), columns, limit):
+    path = Path(source).expanduser()
+    for each in rows_apart(path, columns) if apart else read_populations(path, columns, limit):
         index.setdefault(each.problem.question, {})[each.problem.name] = each.solutions
     return index

@@ -89,8 +89,8 @@ class Plan:
             self.digests(),
         )
 
-    def digests(self) -> dict[str, str]:
-        """Of all that decides a result, by name."""
+    def digests(self, *, old: bool = False) -> dict[str, str]:
+        """Of all that decides a result, by name. `old` is for a file of an earlier format."""
         inputs: dict[str, Any] = {
             f"the setting {name}": [run.settings.value(name) for run in self.runs]
             for name in dict.fromkeys(name for run in self.runs for name in as_config(run.settings))
@@ -103,7 +103,9 @@ class Plan:
         inputs |= {f"the plugin {name}": source for name, source in self.plugins.items()}
         importing = dict.fromkeys(run.settings for run in self.runs if run.settings.creation == "import")
         if importing:
-            inputs["the imported population"] = [imported_solutions(own, self.problems) for own in importing]
+            inputs["the imported population"] = [
+                imported_solutions(own, self.problems, old) for own in importing
+            ]
         return {
             name: digest(value) for name, value in (inputs | {"the problems": posed(self.problems)}).items()
         }

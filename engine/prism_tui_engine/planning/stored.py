@@ -136,7 +136,7 @@ def stale_endings(changes: Mapping[str, Any]) -> set[str]:
 
 def altered(plan: Plan, reader: Reader) -> str:
     """A sentence naming the inputs that are no longer those the experiment began with, or blank."""
-    now = plan.digests()
+    now = plan.digests(old=reader.experiment.first_format < FORMAT)
     names = [name for name, then in reader.experiment.digests.items() if now.get(name, then) != then]
     return f"{' and '.join(names)} changed after {reader.path} began" if names else ""
 

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from prism_tui_engine.core.endings import early_end
 from prism_tui_engine.core.thinking import is_thought
 from prism_tui_engine.problems.choices import Entry
-from prism_tui_engine.problems.columns import Columns
+from prism_tui_engine.problems.columns import Columns, names_for
 from prism_tui_engine.problems.files import read_rows
 from prism_tui_engine.problems.problem import Problem
 from prism_tui_engine.problems.repeats import Identity, distinct_problems, read_until
@@ -76,6 +76,18 @@ def populations_in(
             )
         populations.append(SourcePopulation(problem, pooled))
     return populations
+
+
+def rows_apart(path: Path, columns: Columns) -> list[SourcePopulation]:
+    """Each row by the text in its question's column alone, which is how format 1 knew a problem."""
+    ids, found = [], []
+    for row in columns.checked(read_rows(path, columns.known)):
+        column = row.column(columns.question)
+        question = row.text(column) if isinstance(row.value(column), str) else None
+        ids.append(columns.id_of(row))
+        found.append((question or UNKNOWN_QUESTION, _solutions(row)))
+    named = zip(names_for(ids), found, strict=True)
+    return [SourcePopulation(Problem(name, question), own) for name, (question, own) in named]
 
 
 def _solutions(row: InputRow) -> tuple[Solution, ...]:

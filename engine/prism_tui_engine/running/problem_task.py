@@ -128,6 +128,7 @@ class ProblemTask:
             verified=self._verified,
             given_steps=tuple(self._problem.details.get("steps", ())),
             programs="tests" in self._problem.details,
+            old_readings=self._context.old_readings,
         )
         try:
             with self._predicted(run, search, recorder) as search:

@@ -90,3 +90,14 @@ def test_an_import_that_cannot_serve_is_refused_before_the_file_is_made(server, 
     with pytest.raises(BadInput, match="--creation import"):
         experiment(tmp_path / "a.db", server, population=source)
     assert not (tmp_path / "a.db").exists()
+
+
+def test_imported_solutions_lose_their_reasoning_and_a_cut_off_one_its_answer(tmp_path, server):
+    rows = [
+        {"id": "a", "problem": "4+5?", "response": r"[THINK]\boxed{8}[/THINK]Answer: 9"},
+        {"id": "a", "problem": "4+5?", "response": r"\boxed{8}, or", "finish_reason": "length"},
+    ]
+    (dataset := tmp_path / "p.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    own = {"dataset": str(dataset), "creation": "import", "method": "vote", "particles": 2}
+    found = query(experiment(tmp_path / "a.db", server, **own), "SELECT text, answer FROM v_particles")
+    assert [tuple(row.values()) for row in found] == [("Answer: 9", "9"), (r"\boxed{8}, or", None)]
