@@ -24,8 +24,9 @@ def command(file: Annotated[Path, typer.Argument(help="The experiment to check."
     from prism_tui.text.words import counted
     from prism_tui_storage.reader import Reader
 
-    audited = prism_tui.load(file).audit(**given(flags))
-    anew = "a new import" if Reader(file).imported_from else "a fork"
+    experiment = prism_tui.load(file)
+    audited = experiment.audit(**given(flags))
+    anew = "a new import" if Reader(experiment.path).imported_from else "a fork"
     rows, searches = counted(audited.rows, "row"), counted(audited.searches, "search", "searches")
     lines = [f"{file}: all {rows} of {searches} follow from the journal."]
     if audited.unfinished:

@@ -1,12 +1,16 @@
 import json
+from types import SimpleNamespace
 
 import pytest
 
 from prism_tui.analysis.clinic.failures import Failures
-from prism_tui_engine.core.calls import CUT_OFF, GIVEN_UP, LOOP, REFUSED, Reply
+from prism_tui_engine.core.calls import CUT_OFF, GIVEN_UP, LOOP, REFUSED, BackendError, Call, Reply
 from prism_tui_engine.core.endings import with_plain_ending
+from prism_tui_engine.core.particles import Position
 from prism_tui_engine.core.replies import fault
+from prism_tui_engine.diffusion.calls import denoise
 from prism_tui_engine.methods.prism_prompts import read_verdict
+from prism_tui_engine.settings import Settings
 from prism_tui_engine.verifiers.kinds import KINDS
 from prism_tui_engine.verifiers.parsing import read_reply
 from prism_tui_engine.verifiers.prm import read_scores
@@ -44,6 +48,7 @@ def test_an_ending_that_more_room_would_not_mend_is_named_before_the_reasoning()
     ("reply", "ending"),
     [
         (Reply("4", "", "eos", 1, 49), "stop"),
+        (Reply("4", "", "FinishReason.STOP", 1, 49), "stop"),
         (Reply("4", "", "STOP", 1, 50), CUT_OFF),
         (Reply("4", "", "stop", 1, 50, stop_text="\n\n"), "stop"),
         (Reply("4", "", "stop", 1, 50, estimated=True), "stop"),
@@ -53,6 +58,15 @@ def test_an_ending_that_more_room_would_not_mend_is_named_before_the_reasoning()
 )
 def test_a_stop_at_the_limit_is_a_cut_off(reply, ending):
     assert with_plain_ending(reply, 50).finish_reason == ending
+
+
+async def test_a_denoising_that_was_given_up_leaves_its_problem_unfinished():
+    async def ask(*_, **__):
+        return Call(1, "denoiser", "m", Reply("", "", GIVEN_UP))
+
+    search = SimpleNamespace(ask=ask, prompt=lambda name: (), settings=Settings(max_tokens=8))
+    with pytest.raises(BackendError, match="ended as given-up"):
+        await denoise(search, Position(0, 0, "sample"), None, 1)
 
 
 async def run_on(tmp_path, answers, **settings):

@@ -1,6 +1,7 @@
 """Finding the final answer of a reply. Only an answer that the model marked as one counts."""
 
 import re
+from collections import deque
 
 from prism_tui_engine.answers.notation import MAX_ANSWER, POWER, WITHDRAWN, closing_brace, tidy
 from prism_tui_engine.core.steps import TAG
@@ -55,6 +56,7 @@ _PROSE = re.compile(
 )
 _NUMBER_AND_WORDS = re.compile(r"[-−]?\\?[$€£]?[\d.,/]*\d ?%?(?: [^\W\d_]+){1,6}")
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}\b)")
+_MOST_MENTIONS = 20  # of a box, after the last real one
 _NEAR_THE_END = 200  # characters
 _FENCE = re.compile(r"```[ \t]*+(\w*+)[ \t]*+\r?$", re.M)
 _PYTHON = ("", "py", "python", "python3")
@@ -67,7 +69,7 @@ def extract_answer(text: str, *, lettered: bool = True) -> str | None:
     If the problem may have `lettered` options, a letter that is stated after a boxed value is the answer.
     """
     visible = split_reasoning(text)[1]
-    for box in reversed(list(_BOX.finditer(visible))):
+    for box in reversed(deque(_BOX.finditer(visible), _MOST_MENTIONS)):
         answer, end = _boxed(visible, box)
         if answer is None or not _PLACEHOLDER.fullmatch(tidy(answer)):  # or else it is only spoken of
             if lettered and answer and not _CHOICE.match(tidy(answer)):

@@ -4,7 +4,10 @@ from msgspec.structs import replace
 
 from prism_tui_engine.core.calls import CUT_OFF, GIVEN_UP, LOOP, OVERFLOW, REFUSED, Reply
 
-_STOPS = ("", "stop", "stop_sequence", "eos", "eos_token", "end_turn", "end", "complete", "completed")
+_STOPS = (
+    "", "stop", "stop_sequence", "stop_token", "eos", "eos_token", "end", "end_turn", "endoftext", "complete",
+    "completed", "finished",
+)  # fmt: skip
 _LIMITS = (CUT_OFF, "model_length", "max_tokens", "max_output_tokens", "model_context_window_exceeded")
 _FILTERS = ("content_filter", "content_filtered", "safety", "recitation", "refusal", "sensitive")
 _KINDS = {
@@ -20,7 +23,8 @@ _KINDS = {
 
 def early_end(finish_reason: str | None) -> str:
     """The kind of failure that an ending is, or blank for a normal stop."""
-    return _KINDS.get((finish_reason or "").strip().lower(), "ended-early")
+    word = (finish_reason or "").strip(" .").rpartition(".")[2]  # an enum may print as FinishReason.STOP
+    return _KINDS.get(word.lower(), "ended-early")
 
 
 def with_plain_ending(reply: Reply, limit: int | None = None) -> Reply:

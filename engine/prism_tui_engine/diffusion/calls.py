@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
-from prism_tui_engine.core.calls import Call
+from prism_tui_engine.core.calls import BackendError, Call
 from prism_tui_engine.core.particles import Feedback, Position, Trace
 from prism_tui_engine.core.registry import verifier
 from prism_tui_engine.core.search import Search
@@ -51,7 +51,7 @@ def state_of(trace: Trace) -> State:
 async def denoise(search: Search, at: Position, state: State | None, until: int) -> Trace:
     """Take a state, or a fully masked one, on to step `until`."""
     extra = {"sampler": msgspec.to_builtins(sampler_of(search.settings)), "until": until}
-    call = await search.ask(at, "denoiser", _prompt(search, state), by_position=True, extra=extra)
+    call = await _ask(search, at, "denoiser", state, extra=extra)
     reached = msgspec.json.decode(call.reply.content, type=State)
     trace = replace(search.trace(reached.text, call), state=call.reply.content)
     return (
@@ -64,7 +64,16 @@ async def denoise(search: Search, at: Position, state: State | None, until: int)
 async def rate(search: Search, at: Position, scorer: str, state: State, steps: Sequence[int]) -> Call:
     """One forward pass for the snapshot at each of `steps`. Clones are each scored, as the paper counts."""
     extra = {"steps": list(steps)}
-    return await search.ask(at, "scorer", _prompt(search, state), by_position=True, model=scorer, extra=extra)
+    return await _ask(search, at, "scorer", state, model=scorer, extra=extra)
+
+
+async def _ask(search: Search, at: Position, role: str, state: State | None, **sampling: Any) -> Call:
+    call = await search.ask(at, role, _prompt(search, state), by_position=True, **sampling)
+    if not call.reply.content:
+        raise BackendError(
+            f"a call to the {role} ended as {call.reply.finish_reason}, with nothing to go on from"
+        )
+    return call
 
 
 def _prompt(search: Search, state: State | None) -> tuple[Message, ...]:

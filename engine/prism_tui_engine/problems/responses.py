@@ -24,7 +24,11 @@ def read_response(
         if (key := next((key for key in _TEXTS if key in message), None)) is None:
             raise row.fault(f"a reply in {column!r} is an object with no 'text'")
         value = message[key]
-    if not (isinstance(value, list) and all(isinstance(part, dict) for part in value)):
+    if not (value and isinstance(value, list) and all(map(_is_part, value))):
         value = row.as_text(value, column)
     reply = as_reply(value, finish_reason or "stop")
     return value if isinstance(value, str) else reply.content, reply
+
+
+def _is_part(value: Any) -> bool:
+    return isinstance(value, dict) and "role" not in value and bool(value.keys() & {"type", "text"})

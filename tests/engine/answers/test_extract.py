@@ -70,7 +70,10 @@ def test_nothing_is_guessed(reply):
     assert extract_answer(reply) is None
 
 
-@pytest.mark.parametrize("piece", ["\\boxed{", "answer: $", "answer is \\(", "{", "1", " ", "\\\\frac", "<|"])
+@pytest.mark.parametrize(
+    "piece",
+    ["\\boxed{", "\\boxed{}", "[THINK]", "answer: $", "answer is \\(", "{", "1", " ", "\\\\frac", "<|"],
+)
 def test_a_model_stuck_in_a_loop_has_no_answer(piece):
     reply = "Well then " + piece * 100_000
     assert extract_answer(reply) is None
