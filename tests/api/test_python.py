@@ -151,7 +151,7 @@ def test_traces_that_never_finish_count_as_wrong(run):
             await search.advance(search.iteration + 1, [0])
 
     with stepwise_server(slips=0) as url:
-        problems = [{"problem": "Start at 1 and add 3, 2 times.", "answer": 7}] * 2
+        problems = [{"problem": f"Start at {k} and add 3, 2 times.", "answer": k + 6} for k in (1, 2)]
         [reported] = run(dataset=problems, base_url=url, method=hasty).report().data["runs"]
     assert (reported["accuracy"]["majority"], reported["oracle"]) == (0.5, 0.5)
 

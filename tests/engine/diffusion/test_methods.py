@@ -137,7 +137,9 @@ def test_smc_divides_a_last_weight_by_its_ancestors_potential(models, tmp_path, 
         return [json.dumps([[0.0, sum(start.state.tokens) % 9 - 6]]) for start in starts]
 
     monkeypatch.setattr(Models, "_rate", rated)
-    monkeypatch.setattr("prism_tui_engine.running.grading.extract_answer", lambda text: str(len(text)))
+    monkeypatch.setattr(
+        "prism_tui_engine.running.grading.extract_answer", lambda text, lettered: str(len(text))
+    )
     path = tiny.run(tmp_path / "x.db", 8, method="smc", **models)
     resampled = {row["problem"]: row for row in query(path, "SELECT * FROM v_resamples")}
     assert {row["resampled"] for row in resampled.values()} == {1}

@@ -35,7 +35,9 @@ def samples(models, tmp_path_factory):
     (folder / "p.jsonl").write_text("".join(f'{{"problem": "Case {k}", "answer": 1}}\n' for k in range(40)))
     settings = {"max_tokens": 3, "denoising_steps": 4, "temperature": 2, "snapshot_every": 3, "rollouts": 2}
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("prism_tui_engine.running.grading.extract_answer", lambda text: str(+lucky(text)))
+        patch.setattr(
+            "prism_tui_engine.running.grading.extract_answer", lambda text, lettered: str(+lucky(text))
+        )
         return tiny.run(
             folder / "x.db",
             method="rerank",
