@@ -12,8 +12,8 @@ from tests.app.driving import LARGE, SIZES, driving
 from tests.support.simulation import simulate_thinking
 
 CALL = OpenCall(
-    call=901, problem=0, role="generator", places=((1, 0, 1),), purpose="sample", guess=False, state="writing",
-    seconds=75.0, quiet=0.0, tokens=4200, pace=56.0, usual=4000, error="", spooled=0,
+    call=901, problem=0, role="generator", places=((1, 0, 1),), purpose="sample", guess=False,
+    state="writing", seconds=75.0, quiet=0.0, tokens=4200, pace=56.0, usual=4000, error="", spooled=0,
     recent="so a[i] + [/b] \x1b[31m is even", reasoning=10,
 )  # fmt: skip
 QUEUED = replace(CALL, call=902, problem=1, state="queued", tokens=0, pace=None, recent="", reasoning=0)
