@@ -7,7 +7,7 @@ from prism_tui_storage.pieces import Piece, SharedText
 
 
 def replaced(slot: int, population: Population, proposal: Particle, shown: Sequence[int] = ()) -> Move:
-    """The move that seats a proposal, unless it has no answer.
+    """The move that puts a proposal in `slot`, unless the proposal has no answer.
 
     `shown` are the slots that it was written from, by default just its own. If its own is not among
     them, the first is its parent.
@@ -33,5 +33,5 @@ def listed(particles: Iterable[Particle]) -> list[Piece]:
     """Numbered solutions for a prompt, in pieces, so that no trace is stored again."""
     pieces: list[Piece] = []
     for k, particle in enumerate(particles):
-        pieces += [SharedText("\n\n" * bool(k) + f"Solution {k + 1}:\n"), particle.trace.text]
+        pieces += [SharedText(("\n\n" if k else "") + f"Solution {k + 1}:\n"), particle.trace.text]
     return pieces

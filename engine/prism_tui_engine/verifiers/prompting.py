@@ -14,7 +14,7 @@ _TOKENS_PER_LINE = 40
 def prompt(templates: Mapping[str, str], question: str, steps: Sequence[Piece], answer: str) -> Messages:
     tagged: list[Piece] = []
     for number, step in enumerate(steps, 1):
-        tagged += [SharedText("</step>\n" * (number > 1) + f'<step i="{number}">'), *_inert(step)]
+        tagged += [SharedText(("</step>\n" if tagged else "") + f'<step i="{number}">'), *_inert(step)]
     fields: dict[str, Field] = {
         "problem": _inert(question),
         "steps": [*tagged, SharedText("</step>")],
@@ -25,7 +25,7 @@ def prompt(templates: Mapping[str, str], question: str, steps: Sequence[Piece], 
 
 
 def _inert(piece: Piece) -> list[Piece]:
-    """Word for word, but for the bracket of a step tag, which would pass for one of ours."""
+    """The piece with any step tag escaped, so that it is not taken for one of the prompt's own."""
     source, start, end = piece if isinstance(piece, Span) else (piece, 0, len(piece))
     pieces: list[Piece] = []
     for bracket in _OPENS_TAG.finditer(source, start, end):
