@@ -19,7 +19,7 @@ from prism_tui_engine.running.grading import Equivalence
 from prism_tui_engine.running.problem_task import ProblemTask, RunContext
 from prism_tui_storage import summaries
 from prism_tui_storage.errors import Unfinished
-from prism_tui_storage.queries.totals import wrong_total
+from prism_tui_storage.queries.overview import wrong_total
 from prism_tui_storage.reader import Reader
 from prism_tui_storage.records import FORMAT, ProblemRow, ProgressRow
 from prism_tui_storage.texts import ReplaySink

@@ -11,7 +11,7 @@ from prism_tui.analysis.outcomes import correct
 from prism_tui.analysis.report.grouping import ProblemSet, problem_sets
 from prism_tui.analysis.report.summary import Result, Summary, summarize
 from prism_tui.text.words import counted
-from prism_tui_storage.queries.disagreements import Disagreement, disagreements
+from prism_tui_storage.queries.outcomes import Disagreement, disagreements
 from prism_tui_storage.reader import Reader
 
 Entry = tuple[str, str]  # a method's label, and one of its aggregators

@@ -14,7 +14,7 @@ from prism_tui.app.base import ExperimentScreen
 from prism_tui.app.widgets.chart import level, thinned
 from prism_tui.app.widgets.table import Cells, Column, LazyTable
 from prism_tui.app.widgets.text import MUTED, graded, joined, one_line, safe
-from prism_tui_storage.queries.disagreements import Disagreement
+from prism_tui_storage.queries.outcomes import Disagreement
 from prism_tui_storage.reader import Reader
 from prism_tui_storage.records import ProblemRow, TallyRow
 

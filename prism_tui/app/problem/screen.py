@@ -24,7 +24,7 @@ from prism_tui.app.problem.trace import TraceScreen
 from prism_tui.app.problem.trace_actions import DIFF, TRACE_ACTIONS, TraceActionsScreen
 from prism_tui.app.widgets.text import MUTED, joined, safe
 from prism_tui.text import words
-from prism_tui_storage.queries.neighbours import next_wrong
+from prism_tui_storage.queries.overview import next_wrong
 from prism_tui_storage.reader import Reader
 from prism_tui_storage.records import NO_SLOT
 

@@ -1,7 +1,7 @@
 """What a report reads: a few numbers for each finished problem, as whole columns."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import sqlalchemy as sa
@@ -53,7 +53,7 @@ def finished_totals(reader: Reader) -> list[r.TallyTotal]:
     return [r.TallyTotal(**total) for total in totals.values() if total["count"]]
 
 
-def _each_problem(table: sa.Table) -> sa.ColumnElement[bool]:
+def _each_problem(table: sa.FromClause) -> sa.ColumnElement[bool]:
     """True of every row, but it lets SQLite seek by a key that begins with the problem."""
     return table.c.problem.in_(sa.select(schema.problems.c.problem))
 
@@ -95,3 +95,28 @@ def questions(reader: Reader) -> Sequence[tuple[str, str, str | None]]:
         return [
             (name, text, gold) for name, text, gold in connection.execute(query.order_by(problems.c.problem))
         ]
+
+
+Side = tuple[int, str]  # a run, and one of its aggregators
+
+
+class Disagreement(NamedTuple):
+    problem: int
+    runs: tuple[int, int]
+    answers: tuple[str | None, str | None]
+    correct: tuple[bool | None, bool | None]
+
+
+def disagreements(reader: Reader, first: Side, second: Side) -> list[Disagreement]:
+    """One is right and the other wrong or, without a gold answer, their answers are written differently."""
+    a, b = schema.answers.alias(), schema.answers.alias()
+    query = sa.select(a.c.problem, a.c.answer, b.c.answer, a.c.correct, b.c.correct).where(
+        _each_problem(a),
+        b.c.problem == a.c.problem,
+        (a.c.correct != b.c.correct) | (a.c.correct.is_(None) & a.c.answer.is_distinct_from(b.c.answer)),
+    )
+    for answers, (run, aggregator) in ((a, first), (b, second)):
+        query = query.where(answers.c.run == run, answers.c.aggregator == aggregator)
+    with reader.snapshot() as connection:
+        rows = connection.execute(query.order_by(a.c.problem))
+        return [Disagreement(p, (first[0], second[0]), (x, y), (u, v)) for p, x, y, u, v in rows]

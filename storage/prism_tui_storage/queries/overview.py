@@ -1,5 +1,6 @@
 """A run's totals, and its problems filtered and sorted."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -122,3 +123,33 @@ def lines(reader: Reader, run: int, problems: Sequence[int]) -> list[Line]:
         wanted = texts.id.in_([row.text for row in rows.values()])
         questions = dict(connection.execute(starts.where(wanted)).all())
     return [Line(rows[p], questions.get(rows[p].text, ""), begun.get(p)) for p in problems if p in rows]
+
+
+def next_wrong(reader: Reader, run: int, problem: int, *, backwards: bool = False) -> int | None:
+    """The nearest problem after this one that ended wrong in a run."""
+    beyond = _progress.problem < problem if backwards else _progress.problem > problem
+    query = sa.select(_progress.problem).where(beyond, _progress.run == run, _progress.correct.is_(False))
+    order = _progress.problem.desc() if backwards else _progress.problem
+    with reader.snapshot() as connection:
+        found: int | None = connection.scalar(query.order_by(order).limit(1))
+    return found
+
+
+def wrong_total(reader: Reader) -> str | None:
+    """The first total that a recount does not give, if any."""
+    with reader.snapshot() as connection:
+        for table, recount in schema.RECOUNTS.items():
+            stored, again = (
+                {
+                    tuple(row[key.name] for key in table.primary_key): row
+                    for row in rows.mappings()
+                    if row["count"]
+                }
+                for rows in (connection.execute(table.select()), connection.exec_driver_sql(recount))
+            )
+            for key in sorted(stored.keys() | again.keys()):
+                for name in (column.name for column in table.c if not column.primary_key):
+                    a, b = (rows[key][name] if key in rows else 0 for rows in (stored, again))
+                    if not math.isclose(a, b, rel_tol=1e-9, abs_tol=1e-6):
+                        return f"{table.name} {list(key)}: {name} is stored as {a}, but comes out as {b}"
+    return None
