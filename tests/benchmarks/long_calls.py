@@ -100,7 +100,7 @@ def look_ahead():
 
 @contextmanager
 def engine(count, flags, **server):
-    with tempfile.TemporaryDirectory() as folder, paced_server(thinking_server.__name__, **server) as url:
+    with tempfile.TemporaryDirectory() as folder, paced_server(thinking_server.SCRIPT, **server) as url:
         problems, path = write_problems(Path(folder) / "p.jsonl", count), Path(folder) / "a.db"
         command = ["run", f"--dataset={problems}", "--model=paced", f"--base-url={url}", f"--out={path}"]
         process = subprocess.Popen(

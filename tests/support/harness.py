@@ -19,11 +19,10 @@ PRISM_TUI = [sys.executable, "-m", "prism_tui"]
 
 @contextmanager
 def paced_server(script=stand_in.__file__, **options):
-    """Yields its address. `script` is a file or a module, and options are its flags, such as garble=0.2."""
+    """Yields its address. `script` is a file or -mMODULE, and options are its flags, such as garble=0.2."""
     quick = {} if script.endswith("thinking_server") else {"ms_per_token": 0.001}
     flags = [f"--{name.replace('_', '-')}={value}" for name, value in (quick | options).items()]
-    program = [script] if script.endswith(".py") else ["-m", script]
-    with subprocess.Popen([sys.executable, *program, *flags], stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen([sys.executable, script, *flags], stdout=subprocess.PIPE, text=True) as process:
         try:
             url = process.stdout.readline().strip()
             assert url, "the stand-in server did not start"

@@ -28,7 +28,7 @@ from prism_tui.app.steering import SET_ASIDE
 from prism_tui.app.widgets.text import MUTED, joined, safe
 from prism_tui.text import words
 from prism_tui_storage.live import OpenCall
-from prism_tui_storage.queries.neighbours import next_wrong
+from prism_tui_storage.queries.overview import next_wrong
 from prism_tui_storage.reader import Reader
 from prism_tui_storage.records import NO_SLOT
 
