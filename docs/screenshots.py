@@ -1,4 +1,4 @@
-"""Makes the pictures in docs/images from the samples, and one from the demo as it runs: `python -m docs.screenshots [NAME...]`.
+"""Makes docs/images from the samples and the running demo: `python -m docs.screenshots [NAME...]`.
 
 It needs Pillow, rsvg-convert and the font DejaVu Sans Mono.
 """
