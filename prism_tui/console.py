@@ -10,9 +10,14 @@ LINE_EVERY = 10.0  # seconds between lines of progress, where a line cannot be d
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
+def harmless(text: str) -> str:
+    """With no terminal escapes."""
+    return _CONTROL.sub("\ufffd", text)
+
+
 def say(message: str) -> None:
-    """A message may quote a file or a server, so it carries no terminal escapes."""
-    print(_CONTROL.sub("\ufffd", message), file=sys.stderr, flush=True)
+    """A message may quote a file or a server."""
+    print(harmless(message), file=sys.stderr, flush=True)
 
 
 def can_draw() -> bool:

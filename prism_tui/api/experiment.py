@@ -106,7 +106,7 @@ def _path(file: File) -> Path:
 
 
 def load(path: File) -> Experiment:
-    """Open an experiment, or a sample by its name. Nothing is written to it."""
+    """Open an experiment, or a sample by its name. No row of it is changed."""
     return Experiment(path)
 
 

@@ -1,6 +1,7 @@
 """What a foreground run prints: a bar on a terminal, plain lines elsewhere, and a summary."""
 
 import math
+import shlex
 import shutil
 import time
 from contextlib import suppress
@@ -10,7 +11,7 @@ from typing import Self
 
 from prism_tui.analysis.clinic.failures import early_warning
 from prism_tui.analysis.live import billed, concern
-from prism_tui.console import LINE_EVERY, can_draw, draw, say
+from prism_tui.console import LINE_EVERY, can_draw, draw, harmless, say
 from prism_tui.text.words import counted, run_name
 from prism_tui_storage.live import Snapshot
 from prism_tui_storage.reader import Reader
@@ -83,11 +84,24 @@ def summary(reader: Reader) -> str:
     for total in reader.rows(AnswerTotal):
         run = reader.runs[total.run - 1]
         result = f"{total.correct} of {total.graded} right" if total.graded else "no gold answers to compare"
-        lines.append(f"{run_name(run)}, {total.aggregator}: {result}")
+        lines.append(harmless(f"{run_name(run)}, {total.aggregator}: {result}"))
     if reader.imported_from:  # what it cost is not known
-        return "\n".join([*lines, f"Saved as {reader.path}"])
+        return "\n".join([*lines, _whereabouts(reader)])
     spent = reader.rows(CallTotal)
     calls, passes = sum(total.count for total in spent), sum(total.passes for total in spent)
     tokens = sum(total.completion_tokens for total in spent)
     cost = f"{passes:,} forward passes" if passes and not tokens else f"{tokens:,} completion tokens"
-    return "\n".join([*lines, f"Spent {counted(calls, 'call')} and {cost}. Saved as {reader.path}"])
+    return "\n".join([*lines, f"Spent {counted(calls, 'call')} and {cost}. {_whereabouts(reader)}"])
+
+
+def _whereabouts(reader: Reader) -> str:
+    path = reader.path
+    if reader.stands_alone():
+        return f"Saved as {path}"
+    if reader.engine_status().status in ("running", "paused"):
+        return f"Being written to {path}"
+    return (
+        f"Do not copy {path} alone yet: another program was reading it, so a part is still in {path}-wal. "
+        f"Close that program, and any prism-tui command on the file folds the rest in, such as: "
+        f"prism-tui status {shlex.quote(str(path))}"
+    )

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from prism_tui.commands.support.flags import assigned, given, with_settings
+from prism_tui.console import harmless
 
 PANEL = "Run"
 
@@ -34,7 +35,7 @@ def command(
     print(parent.fork(out, offline=offline, **assigned(changes or []) | given(flags)))
     first = next(departures(Reader(out), Reader(parent.path)), None)
     print(
-        f"It first departs from {parent.path.name} in problem {first.name}, {first.sentence}."
+        harmless(f"It first departs from {parent.path.name} in problem {first.name}, {first.sentence}.")
         if first
         else f"No decision departs from those of {parent.path.name}."
     )

@@ -2,7 +2,7 @@
 
 import sqlite3
 from pathlib import Path
-from typing import Literal
+from typing import Literal, cast
 
 import sqlalchemy as sa
 
@@ -22,3 +22,13 @@ def engine_for(path: Path, mode: Literal["ro", "rw", "rwc"]) -> sa.Engine:
 def cause(error: sa.exc.DBAPIError) -> str:
     """SQLite's name for the error, such as SQLITE_FULL."""
     return getattr(error.orig, "sqlite_errorname", "")
+
+
+def copy_database(source: sa.Connection, target: sa.Connection) -> None:
+    """With what is in its write-ahead log. The copy has none."""
+    ours, theirs = (cast(sqlite3.Connection, each.connection.driver_connection) for each in (source, target))
+    try:
+        ours.backup(theirs)
+    except sqlite3.Error as error:
+        raise sa.exc.OperationalError(None, None, error) from error
+    target.exec_driver_sql("PRAGMA journal_mode = DELETE").close()

@@ -1,4 +1,4 @@
-"""Reading an experiment file, live or finished, without ever changing it."""
+"""Reading an experiment file, live or finished, without ever changing a row."""
 
 import threading
 from collections.abc import Iterable, Iterator
@@ -10,8 +10,9 @@ from typing import Any, TypeVar
 import msgspec
 import sqlalchemy as sa
 
-from prism_tui_storage import formats, schema
+from prism_tui_storage import formats, presence, schema
 from prism_tui_storage import records as r
+from prism_tui_storage.checkpoints import fold_in
 from prism_tui_storage.connection import cause, engine_for
 from prism_tui_storage.errors import BadInput, unknown
 from prism_tui_storage.history import History
@@ -52,6 +53,14 @@ class Reader:
             self.runs = self._some(r.RunRow)
             last = connection.scalar(sa.select(sa.func.max(schema.problems.c.problem)))
         self.problem_count: int = 0 if last is None else last + 1
+        if presence.beside(path, "-wal").exists():
+            self.stands_alone()
+
+    def stands_alone(self) -> bool:
+        """Whether the file is whole without its log. One that an engine left behind is folded in first."""
+        engine = self.engine_status()
+        at_work = presence.state(engine) in ("running", "paused") or engine.host not in ("", presence.HOST)
+        return not at_work and fold_in(self.path)
 
     @property
     def imported_from(self) -> str | None:

@@ -4,23 +4,28 @@ import os
 import time
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import count
 from pathlib import Path
 from typing import Any, TypeVar
 
 import filelock
+import psutil
 import sqlalchemy as sa
 from msgspec.structs import replace
 
 from prism_tui_storage import formats, live, presence, schema
 from prism_tui_storage import records as r
 from prism_tui_storage.batch import Batch
-from prism_tui_storage.connection import cause, engine_for
+from prism_tui_storage.checkpoints import checkpoint, leave_wal
+from prism_tui_storage.connection import cause, copy_database, engine_for
+from prism_tui_storage.creation import drafting
 from prism_tui_storage.errors import BadInput, Unfinished
 from prism_tui_storage.presence import on_local_disk
 from prism_tui_storage.reader import select_rows
 
 R = TypeVar("R", bound=r.Row)
 
+_MOVED = "the file was moved or deleted while the engine wrote it"
 _INDEX_NEW_TEXTS = (
     "INSERT INTO search (rowid, body) SELECT id, body FROM texts WHERE id > ? AND +problem IS NOT NULL "
     "AND NOT (body GLOB '[[]*' AND json_valid(body))"  # arrays of token ids or scores are not for reading
@@ -65,6 +70,7 @@ class Writer:
         with self._writing(), ExitStack() as on_failure:
             on_failure.push(self._held)
             self._connection = self._held.enter_context(engine_for(path, "rw").connect())
+            self._place, self._file = path.resolve(), path.stat()
             self.engine_status = self.rows(r.EngineStatusRow)[0]
             if (
                 self.engine_status.host not in ("", presence.HOST)
@@ -100,7 +106,17 @@ class Writer:
         try:
             yield
         except sa.exc.DBAPIError as error:
+            if cause(error) == "SQLITE_READONLY_DBMOVED":
+                raise Unfinished(_MOVED) from error
             raise Unfinished(f"cannot write {self.path}: {error.orig}") from error
+
+    def _is_at(self, path: Path) -> bool:
+        try:
+            return os.path.samestat(path.stat(), self._file)
+        except FileNotFoundError:
+            return False
+        except OSError:
+            return path == self._place
 
     def rows(self, record: type[R], **equal: object) -> list[R]:
         return select_rows(self._connection, record, **equal)
@@ -162,6 +178,8 @@ class Writer:
         if self._decisions or index:
             self.beat(event=self.engine_status.event + 1)
             self._commit(self._journal, self._decisions, index=index)
+        if index and not self._is_at(self._place):  # in WAL mode SQLite would write on, even to no file
+            raise Unfinished(_MOVED)
 
     def _commit(self, *batches: Batch, index: bool = False) -> None:
         """After a failure the batches are kept, and writing them again is harmless."""
@@ -182,28 +200,39 @@ class Writer:
             batch.clear()
 
     def close(self, status: r.Status, message: str = "") -> None:
-        """Save everything and leave a file that stands alone."""
+        """Save everything and leave a file that stands alone, unless a reader prevents that."""
         try:
+            if moved := not self._is_at(self._place):
+                with self._writing():
+                    self._follow()
             self.commit_journal()
             self.beat(status=status, message=message, host="", pid=0, gauges={}, seconds_left=None)
             self.commit(index=True)
             with self._writing():
-                self._leave_wal()
+                leave_wal(self._connection, 2)
         finally:
             presence.give_order(self.path, None)
             live.clear(self.path)
             self._held.close()
+        if moved:
+            raise Unfinished(
+                f"{self.path} was moved or deleted during the run. "
+                f"Every finished call is in {self._place}, which `prism-tui resume` takes"
+            )
 
-    def _leave_wal(self) -> None:
-        """This needs a moment with no reader. Failing that, the checkpoint has made the file whole."""
-        self._pragma("busy_timeout = 2000")
-        self._pragma("wal_checkpoint(TRUNCATE)")
-        deadline = time.monotonic() + 3
-        while time.monotonic() < deadline:
-            try:
-                return self._pragma("journal_mode = DELETE")
-            except sa.exc.OperationalError as error:
-                if not cause(error).startswith("SQLITE_BUSY"):
-                    raise
-                time.sleep(0.005)
-        return None
+    def _follow(self) -> None:
+        """Go over to the file under its new name, or to a copy if it has none."""
+        self._connection.rollback()
+        old, names = self._place, (Path(file.path) for file in psutil.Process().open_files())
+        new = next(filter(self._is_at, names), None)
+        if new is None or not checkpoint(self._connection, 2):
+            free = (old.with_stem(f"{old.stem}-rescued-{k}") for k in count(1))
+            new = next(path for path in free if not path.exists())
+            with drafting(new) as draft, engine_for(draft, "rwc").connect() as target:
+                copy_database(self._connection, target)
+        self._connection.close()
+        for suffix in ("-wal", "-shm"):
+            presence.beside(old, suffix).unlink(missing_ok=True)
+        self._connection = self._held.enter_context(engine_for(new, "rw").connect())
+        self._place, self._file = new, new.stat()
+        self._pragma("recursive_triggers = ON")

@@ -10,7 +10,8 @@ from prism_tui_storage.reader import Reader
 from prism_tui_storage.records import ProblemRow
 from prism_tui_storage.writer import Writer
 from tests.cli.test_import import imported, write
-from tests.support.harness import experiment, query
+from tests.support.harness import PRISM_TUI, experiment, query
+from tests.support.terminal import Terminal
 
 
 @pytest.fixture(scope="module")
@@ -103,3 +104,14 @@ def test_a_copy_of_a_live_file_is_whole_and_stands_alone(run, tmp_path):
 
 def test_a_sample_is_exported_by_its_name(cli):
     assert "warehouse" in cli("export", "demo", "--view", "problems").stdout
+
+
+@pytest.mark.parametrize("format", ["csv", "jsonl"])
+def test_a_terminal_gets_no_escapes_and_a_pipe_gets_the_text_as_it_is(cli, tmp_path, format):
+    text = "π \x1b]0;title\x07 \x9b2J \\boxed{1}"
+    imported(write(tmp_path / "in.jsonl", [{"problem": "?", "completions": [text]}]), tmp_path)
+    with Terminal([*PRISM_TUI, "export", "out.db", "--format", format], cwd=tmp_path) as terminal:
+        terminal.until("boxed{1}")
+    shown = terminal.output.decode()
+    assert ("π" in shown, {c for c in shown if not c.isprintable()} - set("\r\n")) == (True, set())
+    assert "\x9b2J" in cli("export", "out.db", "--format", format).stdout

@@ -2,6 +2,7 @@
 
 import codecs
 import csv
+import io
 import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
@@ -10,7 +11,7 @@ from typing import Any, BinaryIO
 
 import msgspec
 
-from prism_tui.console import counting, say
+from prism_tui.console import counting, harmless, say
 from prism_tui_storage.creation import check_free, drafting
 from prism_tui_storage.errors import require
 from prism_tui_storage.queries import export as queries
@@ -34,9 +35,16 @@ def as_spreadsheet_text(value: Any) -> Any:
     return value
 
 
+class _Terminal(io.BytesIO):
+    """Standard output, for whole rows. A terminal would obey the escapes in a model's text."""
+
+    def write(self, data: Any) -> int:
+        return sys.stdout.buffer.write(harmless(data.decode().replace("\r\n", "\n")).encode())
+
+
 def _write_csv(reader: Reader, view: str, batches: Batches, file: BinaryIO) -> None:
     """Without a byte-order mark, Excel takes UTF-8 for a local code page."""
-    encoding = "utf-8" if file is sys.stdout.buffer else "utf-8-sig"
+    encoding = "utf-8" if file is sys.stdout.buffer or isinstance(file, _Terminal) else "utf-8-sig"
     writer = csv.writer(codecs.getwriter(encoding)(file), quoting=csv.QUOTE_NONNUMERIC)
     writer.writerow(map(as_spreadsheet_text, queries.view_columns(reader, view)))
     for batch in batches:
@@ -82,12 +90,14 @@ def export_views(reader: Reader, targets: dict[str, Path | None], format: str) -
     with queries.held_still(reader) as still, still.snapshot():
         for view, target in targets.items():
             batches = queries.view_batches(still, view)
-            if target is None:
+            if target is None and sys.stdout.isatty():
+                WRITERS[format](still, view, batches, _Terminal())
+            elif target is None:
                 WRITERS[format](still, view, batches, sys.stdout.buffer)
-                continue
-            with drafting(target) as draft, draft.open("wb") as file:
-                WRITERS[format](still, view, _counted(batches, view), file)
-            say(f"Wrote {target}")
+            else:
+                with drafting(target) as draft, draft.open("wb") as file:
+                    WRITERS[format](still, view, _counted(batches, view), file)
+                say(f"Wrote {target}")
 
 
 def _counted(batches: Batches, view: str) -> Batches:

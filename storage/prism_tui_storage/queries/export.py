@@ -1,16 +1,15 @@
 """Reading whole views, and copying a whole file, as they are at one moment."""
 
-import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, cast
+from typing import Any
 
 import sqlalchemy as sa
 
 from prism_tui_storage import formats, schema
-from prism_tui_storage.connection import engine_for
+from prism_tui_storage.connection import copy_database, engine_for
 from prism_tui_storage.creation import drafting
 from prism_tui_storage.errors import BadInput, unknown
 from prism_tui_storage.reader import Reader
@@ -83,10 +82,9 @@ def copy_experiment(reader: Reader, path: Path) -> None:
     with drafting(path) as draft, engine_for(draft, "rwc").connect() as target:
         with reader.snapshot() as source:
             try:
-                _driver(source).backup(_driver(target))
-            except sqlite3.Error as error:
-                raise BadInput(f"cannot copy {reader.path} to {path}: {error}") from error
-        target.exec_driver_sql("PRAGMA journal_mode = DELETE").close()
+                copy_database(source, target)
+            except sa.exc.OperationalError as error:
+                raise BadInput(f"cannot copy {reader.path} to {path}: {error.orig}") from error
         live = schema.engine_status.update().where(schema.engine_status.c.status.in_(("running", "paused")))
         target.execute(live.values(status="stopped", message="copied while it ran", host="", pid=0))
         target.commit()
@@ -101,7 +99,3 @@ def held_still(reader: Reader) -> Iterator[Reader]:
     with TemporaryDirectory() as folder:
         copy_experiment(reader, copy := Path(folder, "copy.db"))
         yield Reader(copy)
-
-
-def _driver(connection: sa.Connection) -> sqlite3.Connection:
-    return cast(sqlite3.Connection, connection.connection.driver_connection)

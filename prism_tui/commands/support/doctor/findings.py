@@ -3,6 +3,7 @@
 import json
 from typing import Literal, NamedTuple
 
+from prism_tui.console import harmless
 from prism_tui_storage.errors import Unfinished
 
 Status = Literal["ok", "note", "warn", "FAIL"]
@@ -23,7 +24,7 @@ class Findings:
         detail = "".join(filter(str.isprintable, " ".join(detail.split())))  # it may quote a model
         self._all.append(Finding(status, check, detail))
         if not self._as_json:
-            print(f"{status:<5} {check:<12} {detail}", flush=True)
+            print(f"{status:<5} {check:<12} {harmless(detail)}", flush=True)
 
     def conclude(self) -> None:
         failed = dict.fromkeys(finding.check for finding in self._all if finding.status == "FAIL")
