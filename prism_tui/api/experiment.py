@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from prism_tui.analysis.audit import Audited
     from prism_tui.api.estimate import Estimate
     from prism_tui.api.reporting import Reported
+    from prism_tui_engine.planning.stored import Typed
 
 __all__ = ["BadInput", "Experiment", "Unfinished", "estimate", "fork", "load", "report", "resume", "run"]
 
@@ -150,35 +151,66 @@ def estimate(
     return Estimate(launch.planned(given, _path(config) if config else None, swept, rows), assume or {})
 
 
+def _again(
+    settings: Mapping[str, Any],
+    config: File | None,
+    sweep: Mapping[str, Any] | None,
+    variants: Mapping[str, Any] | None,
+) -> "Typed":
+    from prism_tui.api import arguments, launch
+
+    given, swept = arguments.as_settings(settings, sweep, variants), arguments.as_variants(variants, sweep)
+    return launch.given_again(given, _path(config) if config else None, swept)
+
+
 def resume(
     experiment: File,
     *,
     set_aside: Sequence[str] = (),
     restore: Sequence[str] = (),
+    config: File | None = None,
+    sweep: Mapping[str, Any] | None = None,
+    variants: Mapping[str, Mapping[str, Any]] | None = None,
     progress: bool = True,
     **settings: Any,
 ) -> Experiment:
-    """Finish an interrupted experiment. Settings may change how models are reached, and no result."""
+    """Finish an interrupted experiment. Settings may change how models are reached, and no result.
+
+    Where variants have servers of their own, give the run's `config`, `sweep` or `variants` again.
+    """
     from prism_tui.api import arguments, launch, steering
     from prism_tui_storage.writer import recovered
 
     reader = Reader(recovered(_path(experiment)))
     orders = steering.problem_orders(reader, arguments.listed(set_aside), arguments.listed(restore))
-    launch.resume_experiment(reader.path, arguments.as_settings(settings), orders, progress=progress)
+    launch.resume_experiment(
+        reader.path, _again(settings, config, sweep, variants), orders, progress=progress
+    )
     return Experiment(experiment)
 
 
 def fork(
-    experiment: File, out: File | None = None, *, offline: bool = False, progress: bool = True, **changes: Any
+    experiment: File,
+    out: File | None = None,
+    *,
+    offline: bool = False,
+    config: File | None = None,
+    sweep: Mapping[str, Any] | None = None,
+    variants: Mapping[str, Mapping[str, Any]] | None = None,
+    progress: bool = True,
+    **changes: Any,
 ) -> Experiment:
-    """A new experiment with changed settings, which reuses every call that it can."""
+    """A new experiment with changed settings, which reuses every call that it can.
+
+    `config`, `sweep` and `variants` are as for `resume`: they only say how each variant's models are reached.
+    """
     from prism_tui.api import arguments, launch
 
     changes, rows = arguments.with_rows(changes)
     source = found(_path(experiment))
     path = _path(out) if out else launch.new_path(f"{source.stem}-fork")
     launch.fork_experiment(
-        source, path, arguments.as_settings(changes), rows, offline=offline, progress=progress
+        source, path, _again(changes, config, sweep, variants), rows, offline=offline, progress=progress
     )
     return Experiment(path)
 

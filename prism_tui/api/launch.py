@@ -6,7 +6,6 @@ import shlex
 import sys
 import time
 from collections.abc import Iterable, Mapping, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,28 +14,35 @@ from msgspec.structs import replace
 from prism_tui.analysis.clinic.failures import early_warning
 from prism_tui.api.progress import Progress
 from prism_tui.console import say
+from prism_tui.text.words import counted
 from prism_tui_engine.backends.keys import addresses, key_variable
+from prism_tui_engine.planning.inheriting import outdated
 from prism_tui_engine.planning.plan import Plan, Variants, plan_experiment
 from prism_tui_engine.planning.stored import (
     RUN_PROGRAMS,
+    Typed,
     check_inputs,
+    exposure,
     forked_plan,
+    how_reached,
     readdressed,
-    stale_endings,
     stored_plan,
+    stored_settings,
 )
 from prism_tui_engine.planning.sweeps import read_config
 from prism_tui_engine.problems.rows import InputRow
 from prism_tui_engine.running.execution import execute, run_blocking
+from prism_tui_engine.settings import Settings
 from prism_tui_engine.settings.models import ROLES
 from prism_tui_engine.settings.parse import as_flags, parse_values
+from prism_tui_engine.settings.secrets import secrets_in
 from prism_tui_storage import presence
 from prism_tui_storage.creation import check_free, create
 from prism_tui_storage.errors import BadInput, Interrupted, Unfinished
 from prism_tui_storage.live import Steer
 from prism_tui_storage.presence import runs_folder
 from prism_tui_storage.reader import Reader
-from prism_tui_storage.records import CallTotal
+from prism_tui_storage.records import CallTotal, ServerRow
 from prism_tui_storage.writer import recovered
 
 
@@ -72,7 +78,10 @@ def run_experiment(
 ) -> Path:
     plan = planned(given, config, variants, rows, out)
     check_free(path := out or new_path(plan.settings.dataset))
-    arguments = [*as_flags(parse_values(given)), *([f"--config={config}"] if config else [])]
+    arguments = [
+        *as_flags(plan.settings.public(parse_values(given))),
+        *([f"--config={config}"] if config else []),
+    ]
     experiment = plan.experiment(shlex.join(["prism-tui", "run", *arguments]))
     runs = [run.row() for run in plan.runs]
     _run_foreground(
@@ -81,45 +90,67 @@ def run_experiment(
     return path
 
 
-def planned_resume(path: Path, given: Mapping[str, Any], *, reopen: bool = False) -> Plan | None:
+def given_again(given: Mapping[str, Any], config: Path | None, variants: Variants | None) -> Typed:
+    """Of a run's config file and its variants, a resume or a fork takes only how models are reached."""
+    values, written = read_config(config) if config else ({}, {})
+    if variants and written:
+        raise BadInput(f"{config} describes a sweep already; give the variants in one place")
+    return Typed(
+        how_reached(values) | dict(given), [how_reached(own) for own in (variants or written).values()]
+    )
+
+
+def planned_resume(path: Path, typed: Typed, *, reopen: bool = False) -> Plan | None:
     """None if the experiment is finished."""
     reader = Reader(recovered(path))
     state = presence.state(engine := reader.engine_status())
     if state in ("running", "paused") and engine.host == presence.HOST:
         raise BadInput(f"another engine is writing {path} (process {engine.pid})")
-    plan = stored_plan(reader, given, offline=(finished := state == "finished" and not reopen))
+    plan = stored_plan(reader, *typed, offline=(finished := state == "finished" and not reopen))
     check_inputs(plan, reader)
     return None if finished else plan
 
 
 def resume_experiment(
-    path: Path, given: Mapping[str, Any], orders: Sequence[Steer] = (), *, progress: bool = True
+    path: Path, typed: Typed, orders: Sequence[Steer] = (), *, progress: bool = True
 ) -> None:
-    if plan := planned_resume(path, given, reopen=bool(orders)):
-        _run_foreground(plan, path, given, progress, orders=orders, amended=readdressed(Reader(path), given))
+    if plan := planned_resume(path, typed, reopen=bool(orders)):
+        amended = readdressed(Reader(path), *typed)
+        _run_foreground(plan, path, typed.values, progress, orders=orders, amended=amended)
 
 
 def fork_experiment(
     source: Path,
     path: Path,
-    changes: Mapping[str, Any],
+    typed: Typed,
     rows: Iterable[InputRow] | None = None,
     *,
     offline: bool,
     progress: bool = True,
 ) -> None:
     """The journal goes first, so that a fork which needs no new call starts no model."""
-    parent = Reader(source)
+    parent, changes = Reader(source), typed.values
     check_free(path)
-    plan = forked_plan(parent, changes, rows, offline=offline)
+    plan = forked_plan(parent, typed, rows, say, offline=offline)
+    warn_of_exposure(parent)
     experiment = replace(
-        plan.experiment(shlex.join(["prism-tui", "fork", source.name, *as_flags(changes)])),
+        plan.experiment(
+            shlex.join(["prism-tui", "fork", source.name, *as_flags(Settings().public(changes))])
+        ),
         parent=os.path.relpath(source.resolve(), path.resolve().parent),
         parent_created=parent.experiment.created,
     )
-    runs, without = [run.row() for run in plan.runs], stale_endings(changes)
+    before, servers = [stored_settings(run) for run in parent.runs], parent.rows(ServerRow)
+    stale = run_blocking(outdated(plan, before, servers, [changes, *typed.variants], say, offline=offline))
+
+    def make_file() -> None:
+        runs = [run.row() for run in plan.runs]
+        if left := create(path, experiment, runs, plan.problems, parent=source, outdated=stale):
+            say(
+                f"Not kept, since the model as it is served now may answer otherwise: {counted(left, 'call')}"
+            )
+
     try:
-        make_file = partial(create, path, experiment, runs, plan.problems, parent=source, without=without)
         _run_foreground(plan, path, changes, progress, make_file=make_file, connect=None)
     except Unfinished:
         if offline or Reader(path).engine_status().status == "stopped":
@@ -146,7 +177,7 @@ def _run_foreground(plan: Plan, path: Path, given: Mapping[str, Any], shown: boo
             listeners: dict[str, Any] = {"notify": progress.note, "watch": progress.show} if shown else {}
             run_blocking(execute(plan, path, **listeners, **options))
     except Unfinished as error:
-        kept = f". Every finished call is kept; to go on: {_resume_command(path, given)}"
+        kept = f". Every finished call is kept; to go on: {_resume_command(path, given, plan)}"
         told = Unfinished(f"{error}{kept if path.exists() else ''}")
         if isinstance(error, Interrupted):
             raise KeyboardInterrupt(str(told)) from told
@@ -154,11 +185,24 @@ def _run_foreground(plan: Plan, path: Path, given: Mapping[str, Any], shown: boo
     warn_of_verifier(path)
 
 
-def _resume_command(path: Path, given: Mapping[str, Any]) -> str:
-    """It repeats what a resume does not take from the file: programs, and where a key may go."""
-    again = {name: given[name] for name in RUN_PROGRAMS if name in given}
-    again |= addresses(given) if any(map(key_variable, ROLES)) else {}
-    return shlex.join(["prism-tui", "resume", str(path), *as_flags(again)])
+def _resume_command(path: Path, given: Mapping[str, Any], plan: Plan) -> str:
+    """It repeats what a resume does not take from the file: programs, keys, and where a key may go."""
+    keyed = any(any(secrets_in(run.settings.extra_body)) for run in plan.runs)
+    trusting = keyed or any(map(key_variable, ROLES))
+
+    def again(values: Mapping[str, Any]) -> dict[str, Any]:
+        names = (*RUN_PROGRAMS, *["extra_body"] * keyed, *(addresses(values) if trusting else ()))
+        return {name: values[name] for name in names if name in values}
+
+    config = ["--config=FILE"] if any(map(again, plan.variants.values())) and len(plan.variants) > 1 else []
+    return shlex.join(
+        ["prism-tui", "resume", str(path), *(config or as_flags(Settings().public(again(given))))]
+    )
+
+
+def warn_of_exposure(reader: Reader) -> None:
+    if warning := exposure(reader):
+        say(f"Warning: {warning}")
 
 
 def warn_of_verifier(path: Path) -> None:

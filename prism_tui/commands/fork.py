@@ -5,13 +5,13 @@ from typing import Annotated, Any
 
 import typer
 
-from prism_tui.commands.support.flags import assigned, given, with_settings
+from prism_tui.commands.support.flags import ConfigAgain, assigned, given, with_settings
 from prism_tui.console import harmless
 
 PANEL = "Run"
 
 
-@with_settings(lambda setting: setting.name == "base_url")
+@with_settings(lambda setting: setting.name in ("base_url", "same_model"))
 def command(
     file: Annotated[Path, typer.Argument(help="The parent experiment. It is never changed.")],
     out: Annotated[Path, typer.Option(help="The new file.")],
@@ -19,6 +19,7 @@ def command(
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change any of run's settings.")
     ] = None,
     offline: Annotated[bool, typer.Option("--offline", help="Go only as far as the journal allows.")] = False,
+    config: ConfigAgain = None,
     **flags: Any,
 ) -> None:
     """Ask what if: a new experiment with changed settings, which reuses every call it can.
@@ -32,7 +33,7 @@ def command(
     from prism_tui_storage.reader import Reader
 
     parent = prism_tui.load(file)
-    print(parent.fork(out, offline=offline, **assigned(changes or []) | given(flags)))
+    print(parent.fork(out, offline=offline, config=config, **assigned(changes or []) | given(flags)))
     first = next(departures(Reader(out), Reader(parent.path)), None)
     print(
         harmless(f"It first departs from {parent.path.name} in problem {first.name}, {first.sentence}.")

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from prism_tui.commands.support.flags import given, with_settings
+from prism_tui.commands.support.flags import ConfigAgain, given, with_settings
 
 PANEL = "Run"
 
@@ -16,6 +16,7 @@ def command(
     live: Annotated[bool, typer.Option("--live", help="Detach the engine and open the live view.")] = False,
     set_aside: Annotated[list[str] | None, typer.Option(metavar="PROBLEM", help="Finish without it.")] = None,
     restore: Annotated[list[str] | None, typer.Option(metavar="PROBLEM", help="Take it up again.")] = None,
+    config: ConfigAgain = None,
     **flags: Any,
 ) -> None:
     """Finish an interrupted experiment. No finished call is made again.
@@ -26,4 +27,4 @@ def command(
     """
     from prism_tui.commands.support import launching
 
-    launching.resume(file, given(flags), set_aside or [], restore or [], live=live)
+    launching.resume(file, given(flags), set_aside or [], restore or [], config, live=live)

@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Protocol
@@ -66,9 +66,9 @@ def create(
     problems: Iterable[NewProblem],
     *,
     parent: Path | None = None,
-    without: Collection[str] = (),
-) -> None:
-    """With a `parent`, the new file starts with that one's journal, `without` some finish reasons."""
+    outdated: Sequence[inheritance.Outdated] = (),
+) -> int:
+    """With a `parent`, it starts with that one's journal. Returns how many of those calls were `outdated`."""
     with drafting(path) as draft, engine_for(draft, "rwc").begin() as connection:
         connection.exec_driver_sql(f"PRAGMA application_id = {schema.APPLICATION_ID}")
         connection.exec_driver_sql(f"PRAGMA user_version = {r.FORMAT}")
@@ -84,9 +84,13 @@ def create(
         for row in (experiment, r.EngineStatusRow(1, "stopped"), *runs):
             batch.put(row)
         batch.write(connection)
-        if parent:
-            inheritance.inherit(connection, [problem.name for problem in problems], without)
-        _add_problems(connection, problems, inheritance.questions(connection) if parent else {})
+        if not parent:
+            _add_problems(connection, problems, {})
+            return 0
+        left = inheritance.inherit(connection, [problem.name for problem in problems], outdated)
+        _add_problems(connection, problems, inheritance.questions(connection))
+        inheritance.forget_verdicts(connection)
+        return left
 
 
 def _add_problems(

@@ -41,13 +41,14 @@ ADDED_COLUMNS: dict[sa.Table, dict[str, str]] = {
         "source": f"""CASE WHEN {_IMPORTED} IS NOT NULL THEN json_object('file', {_IMPORTED},
             'pick', json_extract(config, '$.source_pick'),
             'answers', json(iif(json_extract(config, '$.source_answers'), 'true', 'false'))) END""",
+        "deployments": "'{}'",
     },
     schema.problems: {"columns": "'{}'"},
-    schema.calls: {"stop_text": "NULL", "estimated": "0"},
+    schema.calls: {"stop_text": "NULL", "estimated": "0", "deployment": "0"},
     schema.answers: {"estimated": "0"},
 }
 """Each with the SQL that gives its value for a row of format 1."""
-ADDED_TABLES: tuple[sa.Table, ...] = (schema.events,)
+ADDED_TABLES: tuple[sa.Table, ...] = (schema.events, schema.servers)
 
 
 def format_of(connection: sa.Connection, database: str = "main") -> int:

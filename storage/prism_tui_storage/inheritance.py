@@ -1,22 +1,58 @@
 """Giving a fork its parent's journal."""
 
-from collections.abc import Collection, Sequence
+import time
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
+import msgspec
 import sqlalchemy as sa
 
 from prism_tui_storage import formats, schema
-from prism_tui_storage.records import FORMAT
+from prism_tui_storage.batch import Batch
+from prism_tui_storage.records import FORMAT, Description, ServerRow
+
+_SLACK = 8  # tokens; servers stop a few short of their context
+
+
+class Outdated(NamedTuple):
+    """Calls to one model that a fork leaves behind."""
+
+    role: str
+    model: str
+    deployment: int
+    everything: bool = False
+    endings: tuple[str, ...] = ()  # those with these finish reasons
+    cut_off: tuple[str, ...] = ()  # those with these, if they stopped short of their limit and of `context`
+    limit: int | None = None  # of a call that states none
+    context: int | None = None  # the new one; a call that would not fit it is left behind too
+    description: Description | None = None  # replaces what is known of its servers
+
+
+_OF_MODEL = "role = :role AND deployment = :deployment"
+_LEAVE_BEHIND = f"""
+DELETE FROM main.calls WHERE {_OF_MODEL} AND sampling IN (
+    SELECT id FROM main.texts WHERE problem IS NULL
+    AND json_extract(iif(json_valid(body), body, NULL), '$.model') = :model
+) AND (
+    :everything OR finish_reason IN (SELECT value FROM json_each(:endings))
+    OR (prompt_tokens + completion_tokens > :context AND NOT estimated)
+    OR finish_reason IN (SELECT value FROM json_each(:cut_off))
+        AND coalesce(prompt_tokens + completion_tokens + {_SLACK} < :context, 1)
+        AND coalesce(completion_tokens < coalesce(
+            (SELECT json_extract(body, '$.max_tokens') FROM main.texts WHERE id = sampling), :limit
+        ), 1)
+)"""
 
 
 def attach(connection: sa.Connection, parent: Path) -> None:
     connection.exec_driver_sql("ATTACH ? AS parent", (f"{parent.absolute().as_uri()}?mode=ro",))
 
 
-def inherit(connection: sa.Connection, names: Sequence[str], without: Collection[str]) -> None:
+def inherit(connection: sa.Connection, names: Sequence[str], outdated: Sequence[Outdated]) -> int:
     """Copy the attached parent's answered calls for these problems. Texts and calls keep their ids.
 
-    Calls whose finish reason is among `without` are left behind.
+    Returns how many were left behind as `outdated`.
     """
     run = connection.exec_driver_sql
     run("CREATE TEMP TABLE wanted (new INTEGER PRIMARY KEY, name TEXT)")
@@ -37,14 +73,40 @@ def inherit(connection: sa.Connection, names: Sequence[str], without: Collection
             f"INSERT INTO main.{table.name} SELECT {columns} "
             f"FROM {source} s CROSS JOIN moved ON old = problem WHERE {condition}"
         )
-    for reason in without:
-        run("DELETE FROM main.calls WHERE finish_reason = ?", (reason,))
+    if not old:
+        run("INSERT INTO main.servers SELECT * FROM parent.servers")
+    left = sum(_leave_behind(connection, each) for each in outdated)
     run(  # format 1 has no counts for these, which cost nothing
-        "UPDATE main.calls SET prompt_tokens = 0, completion_tokens = 0 WHERE finish_reason = 'overflow'"
+        "UPDATE main.calls SET prompt_tokens = 0, completion_tokens = 0 "
+        "WHERE finish_reason = 'overflow' AND completion_tokens IS NULL"
     )
     run("DELETE FROM main.events WHERE call IS NOT NULL AND call NOT IN (SELECT id FROM main.calls)")
     run("DELETE FROM main.call_totals")
     run("UPDATE main.experiment SET inherited_calls = (SELECT coalesce(max(id), 0) FROM main.calls)")
+    return left
+
+
+def _leave_behind(connection: sa.Connection, calls: Outdated) -> int:
+    values = {
+        name: msgspec.json.encode(value).decode() if isinstance(value, tuple) else value
+        for name, value in calls._asdict().items()
+        if name != "description"
+    }
+    if calls.description:
+        connection.exec_driver_sql(f"DELETE FROM main.servers WHERE {_OF_MODEL} AND model = :model", values)
+        id = 1 + (connection.scalar(sa.select(sa.func.max(schema.servers.c.id))) or 0)
+        batch = Batch()
+        batch.put(ServerRow(id, calls.role, calls.model, calls.deployment, time.time(), calls.description))
+        batch.write(connection)
+    return connection.exec_driver_sql(_LEAVE_BEHIND, values).rowcount
+
+
+def forget_verdicts(connection: sa.Connection) -> None:
+    """Of the problems whose tests have changed: a verdict on a program does not name its tests."""
+    connection.exec_driver_sql(
+        "DELETE FROM main.equivalences WHERE problem IN (SELECT new.problem FROM main.problems new "
+        "JOIN parent.problems old USING (name) WHERE new.details != old.details)"
+    )
 
 
 def questions(connection: sa.Connection) -> dict[tuple[int, str], int]:

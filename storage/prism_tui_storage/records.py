@@ -45,6 +45,15 @@ class Source(Struct, frozen=True):
     answers: bool = False  # whether the source gave each solution's answer
 
 
+class Description(Struct, frozen=True, omit_defaults=True):
+    """What a server says of itself, or what the engine knows of a model that it loads."""
+
+    address: str = ""
+    software: str = ""
+    identity: dict[str, str] = {}  # whatever tells this model from another of the same name
+    context: int | None = None
+
+
 class ExperimentRow(Row, frozen=True):
     id: int
     created: float
@@ -88,6 +97,18 @@ class RunRow(Row, frozen=True):
     config: dict[str, Any]
     traits: Traits = Traits()
     source: Source | None = None
+    deployments: dict[str, int] = {}  # by role, where variants serve one model in several ways; else 0
+
+
+class ServerRow(Row, frozen=True):
+    """What served a role, from `time` on."""
+
+    id: int
+    role: str
+    model: str
+    deployment: int
+    time: float
+    description: Description
 
 
 class ProblemRow(Row, frozen=True):
@@ -127,6 +148,7 @@ class CallRow(Row, frozen=True):
     passes: int | None = None
     stop_text: str | None = None  # the stop string that ended it, or blank if none did
     estimated: bool = False  # the server gave no token counts, so these are worked out from the text
+    deployment: int = 0
 
 
 class EventRow(Row, frozen=True):

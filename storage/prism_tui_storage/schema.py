@@ -80,6 +80,7 @@ def _totals(name: str, record: type[r.Row], source: sa.Table, *key: str, **terms
 experiment = _table("experiment", r.ExperimentRow, "id")
 engine_status = _table("pulse", r.EngineStatusRow, "id")
 runs = _table("runs", r.RunRow, "run")
+servers = _table("servers", r.ServerRow, "id")
 problems = _table("problems", r.ProblemRow, "problem")
 
 # The journal: all that was paid for. It only ever grows.

@@ -4,8 +4,14 @@ CREATE VIEW v_runs AS
 SELECT run, method,
        CASE WHEN status IN ('running', 'paused') AND heartbeat < strftime('%s', 'now') - 120
             THEN 'dead' ELSE status END AS status,
-       config, name, repeat, traits
+       config, name, repeat, traits, deployments
 FROM runs, pulse;
+
+CREATE VIEW v_servers AS
+SELECT role, model, deployment, time, json_extract(description, '$.address') AS address,
+       json_extract(description, '$.software') AS software, json_extract(description, '$.context') AS context,
+       json_extract(description, '$.identity') AS identity
+FROM servers ORDER BY id;
 
 CREATE VIEW v_problems AS
 SELECT q.name AS problem, x.body AS text, q.gold /* columns */
@@ -68,7 +74,8 @@ SELECT c.id AS call, q.name AS problem, c.role,
        (SELECT body FROM texts WHERE id = c.reasoning) AS reasoning,
        c.finish_reason, c.error, c.prompt_tokens, c.completion_tokens, c.seconds, c.passes, c.started,
        (SELECT body FROM texts WHERE id = c.sampling) AS sampling, c.seed, c.guess,
-       c.id <= (SELECT inherited_calls FROM experiment) AS inherited, c.stop_text, c.estimated
+       c.id <= (SELECT inherited_calls FROM experiment) AS inherited, c.stop_text, c.estimated,
+       c.deployment
 FROM calls c JOIN problems q ON q.problem = c.problem;
 
 CREATE VIEW v_call_uses AS

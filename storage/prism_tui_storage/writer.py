@@ -137,7 +137,7 @@ class Writer:
                     self._connection.execute(table.delete().where(table.c.problem == problem))
 
     def put(self, row: r.Row) -> None:
-        paid_for = isinstance(row, r.CallRow | r.EquivalenceRow | r.EventRow)
+        paid_for = isinstance(row, r.CallRow | r.EquivalenceRow | r.EventRow | r.ServerRow)
         (self._journal if paid_for else self._decisions).put(row)
 
     def put_later(self, key: Hashable, make: Callable[[], r.Row]) -> None:

@@ -5,18 +5,22 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
+from prism_tui_engine.settings.secrets import HIDDEN
 from prism_tui_storage.errors import BadInput
 
 
 class Key(NamedTuple):
     secret: str | None
     advice: str  # what to tell a user whom the server turns away
+    others: tuple[str, ...] = ()  # the secrets in --extra-body
 
     def __repr__(self) -> str:
         return f"Key(advice={self.advice!r})"
 
-    def hide(self, text: str) -> str:
-        return text.replace(self.secret, "[key]") if self.secret else text
+    def hide(self, text: str, shortest: int = 1) -> str:
+        for secret in (self.secret or "", *self.others):
+            text = text.replace(secret, HIDDEN) if len(secret) >= shortest else text
+        return text
 
 
 def addresses(values: Mapping[str, Any]) -> dict[str, Any]:
@@ -34,12 +38,15 @@ def key_variable(role: str) -> str | None:
     return next((name for name in variables if os.environ.get(name, "").strip()), None)
 
 
+def is_named(url: str, named: Iterable[str]) -> bool:
+    return place(url) in map(place, {*named, os.environ.get("OPENAI_BASE_URL", "")})
+
+
 def key_for(url: str, role: str, named: Iterable[str] = ()) -> Key:
     """The key to send to `url`. A stranger's file can hold any address, so only a named one gets it."""
     if (variable := key_variable(role)) is None:
         return Key(None, "set PRISM_API_KEY or OPENAI_API_KEY to its key")
-    named = {*named, os.environ.get("OPENAI_BASE_URL", "")}
-    if _place(url) not in map(_place, named):
+    if not is_named(url, named):
         return Key(
             None,
             f"{variable} was not sent, because this address came from the experiment file; "
@@ -51,6 +58,7 @@ def key_for(url: str, role: str, named: Iterable[str] = ()) -> Key:
     return Key(secret, f"check the key in {variable}")
 
 
-def _place(url: str) -> tuple[str, str, str]:
+def place(url: str) -> tuple[str, str, str]:
+    """The same for every spelling of one address."""
     parts = urlsplit(url)
     return parts.scheme, parts.netloc.lower(), parts.path.rstrip("/").removesuffix("/v1")

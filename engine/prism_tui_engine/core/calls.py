@@ -47,6 +47,8 @@ class Request(Struct, frozen=True):
     at: tuple[int, int, str] = (0, 0, "")  # its position, for the live view
     listener: Listener | None = None
     patience: float = 1.0  # multiplies the silence that a server is allowed
+    deployment: int = 0  # which of the ways that its experiment serves this model; part of the journal key
+    unhidden: dict[str, Any] = {}  # the sampling's further fields with their keys, which are never stored
 
 
 class Reply(Struct, frozen=True):

@@ -5,11 +5,11 @@ from msgspec.structs import replace
 from prism_tui_engine.core.calls import CUT_OFF, GIVEN_UP, LOOP, OVERFLOW, REFUSED, Reply
 
 _STOPS = ("", "stop", "stop_sequence", "eos", "eos_token", "end_turn", "end", "complete", "completed")
-_LIMITS = (CUT_OFF, "model_length", "max_tokens", "max_output_tokens", "model_context_window_exceeded")
+LIMITS = (CUT_OFF, "model_length", "max_tokens", "max_output_tokens", "model_context_window_exceeded")
 _FILTERS = ("content_filter", "content_filtered", "safety", "recitation", "refusal", "sensitive")
 _KINDS = {
     **dict.fromkeys(_STOPS, ""),
-    **dict.fromkeys(_LIMITS, "cut-off"),
+    **dict.fromkeys(LIMITS, "cut-off"),
     **dict.fromkeys(_FILTERS, "filtered"),
     **dict.fromkeys((LOOP, "repetition"), "loop"),
     OVERFLOW: "prompt-too-long",

@@ -99,10 +99,13 @@ class Search:
         Equal calls at temperature 0 are one call, unless `by_position` is set.
         """
         by_position = sampling.pop("by_position", False)
-        how = Sampling(**self.settings.sampling_options(role) | sampling)
+        options, unhidden = self.settings.request_options(role)
+        how = Sampling(**options | sampling)
         seed = self.dice.seed(at) if how.temperature or by_position else None
         position = attempt if seed is None else self.dice.bits(at) + attempt
-        call = await self.call(Request(role, messages, how, seed, at=at), position)
+        deployment = self.settings.deployment(role)
+        request = Request(role, messages, how, seed, at=at, deployment=deployment, unhidden=unhidden)
+        call = await self.call(request, position)
         self.charged[call.id] = call
         self.record.use(at, call)
         return call

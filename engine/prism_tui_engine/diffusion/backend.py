@@ -19,11 +19,11 @@ async def connect(specs: Sequence[RoleSpec], notify: Notify) -> AsyncIterator[Ma
     """Load each backbone once. Its scorers are adapters on the same weights."""
     require_libraries()
     async with AsyncExitStack() as stack:
-        batchers = {}
-        for name in dict.fromkeys(spec.settings.model for spec in specs):
-            runs = [spec.settings for spec in specs if spec.settings.model == name]
-            batchers[name] = await stack.enter_async_context(await loaded(name, partial(_load, runs), notify))
-        yield {spec: batchers[spec.settings.model] for spec in specs}
+        places, batchers = {spec: (spec.settings.model, spec.settings.device) for spec in specs}, {}
+        for place in dict.fromkeys(places.values()):
+            load = partial(_load, [spec.settings for spec in specs if places[spec] == place])
+            batchers[place] = await stack.enter_async_context(await loaded(place[0], load, notify))
+        yield {spec: batchers[places[spec]] for spec in specs}
 
 
 def _load(runs: Sequence[Settings]) -> "Batcher":

@@ -56,7 +56,7 @@ def _settled(settings: Settings, questions: Sequence[str], own: tuple[str, ...],
         raise BadInput(f"--budget {settings.budget} is less than the {each} passes of one candidate")
     width = max(1, schedule.width_for(settings.budget, each)) if settings.budget else settings.particles
     changes = {"particles": width, "depth": segments - 1, "aggregator": aggregators, "vote_clamped": False}
-    return make_settings(changes, as_config(settings))
+    return make_settings(changes, as_config(settings) | {"extra_body": settings.extra_body})
 
 
 def _check_sampler(settings: Settings) -> None:

@@ -23,6 +23,7 @@ from prism_tui_engine.core.registry import (
 )
 from prism_tui_engine.core.templates import load_templates
 from prism_tui_engine.methods.creation import imported_solutions
+from prism_tui_engine.planning.deployments import numbered
 from prism_tui_engine.planning.plugins import load_named, load_plugins
 from prism_tui_engine.problems import load_problems
 from prism_tui_engine.problems.problem import Problem
@@ -56,7 +57,8 @@ class PlannedRun:
 
     def row(self) -> RunRow:
         config, traits = as_config(self.settings), METHODS[self.method].traits
-        return RunRow(self.number, self.name, self.method, self.repeat, self.aggregators, config, traits)
+        own = (self.number, self.name, self.method, self.repeat, self.aggregators)
+        return RunRow(*own, config, traits, deployments=dict(self.settings.deployments))
 
 
 @dataclass(frozen=True)
@@ -83,17 +85,18 @@ class Plan:
             version("prism-tui"),
             command,
             config,
-            self.given,
-            self.variants,
+            self.settings.public(self.given),
+            {name: self.settings.public(changes) for name, changes in self.variants.items()},
             self.templates,
             self.digests(),
         )
 
     def digests(self) -> dict[str, str]:
         """Of all that decides a result, by name."""
+        configs = [as_config(run.settings) for run in self.runs]
         inputs: dict[str, Any] = {
-            f"the setting {name}": [run.settings.value(name) for run in self.runs]
-            for name in dict.fromkeys(name for run in self.runs for name in as_config(run.settings))
+            f"the setting {name}": [config.get(name) for config in configs]
+            for name in dict.fromkeys(name for config in configs for name in config)
             if name not in BUILT_IN or not BUILT_IN[name].about.transport
         }
         for run in self.runs:
@@ -141,16 +144,19 @@ def make_plan(
     variants: Variants,
     templates: dict[str, str],
     problems: Sequence[Problem],
-    typed: Mapping[str, Any] | None = None,
+    typed: Sequence[Mapping[str, Any]] | None = None,
+    parents: Sequence[Settings] = (),
 ) -> Plan:
     """Each variant's methods, for each repeat. A method's own defaults lie between `base` and `given`.
 
-    `typed` is the part that the user gave just now, if the rest comes from a file.
+    `typed` is the part that the user gave just now, if the rest comes from a file. `parents` are the
+    runs of that file, as they are served now.
     """
     given = parse_values(given)
     variants = {name: parse_values(changes) for name, changes in variants.items()}
-    named_urls = named_in([given, *variants.values()] if typed is None else [typed])
-    settings = make_settings(given, base)
+    typed = [given, *variants.values()] if typed is None else typed
+    named_urls, exposed = named_in(typed), frozenset().union(*(each.exposed for each in parents))
+    settings = replace(make_settings(given, base), exposed=exposed)
     runs: list[PlannedRun] = []
     planned: list[tuple[str, dict[str, Any]]] = []
     for variant, changes in (variants or {"": {}}).items():
@@ -169,15 +175,15 @@ def make_plan(
             own = make_settings({**method.defaults, **given, **relevant, "method": name}, base)
             own = method.prepare(own, [problem.question for problem in problems]) if method.prepare else own
             values = tuple((key, dict(own.own).get(key, declared[key])) for key in sorted(declared))
-            own = replace(own, own=values, named_urls=named_urls)
+            own = replace(own, own=values, named_urls=named_urls, exposed=exposed)
             aggregators = tuple(dict.fromkeys(own.aggregator or aggregators))
             for repeat in range(own.repeats):
                 runs.append(
                     PlannedRun(len(runs) + 1, f"{name} {label}".strip(), name, repeat, aggregators, own)
                 )
-    asked = (
-        {*given, *(key for changes in variants.values() for key in changes)} if typed is None else {*typed}
-    )
+    served = numbered([run.settings for run in runs], parents)
+    runs = [replace(run, settings=own) for run, own in zip(runs, served, strict=True)]
+    asked = {key for values in typed for key in values}
     for key in sorted(asked - BUILT_IN.keys() - {key for run in runs for key, _ in run.settings.own}):
         raise BadInput(f"the setting {key} belongs to a plugin's function that this experiment does not use")
     return _checked(Plan(settings, given, variants, runs, templates, problems, load_plugins(settings.plugin)))

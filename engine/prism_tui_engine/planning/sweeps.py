@@ -11,6 +11,8 @@ from typing import Any
 from prism_tui_engine.core.templates import read_small
 from prism_tui_engine.planning.plugins import load_named
 from prism_tui_engine.settings.parse import DECLARED, declared, parse_values
+from prism_tui_engine.settings.secrets import without_secrets
+from prism_tui_engine.settings.vllm_args import refusal
 from prism_tui_storage.errors import BadInput, unknown
 
 Values = dict[str, Any]
@@ -86,7 +88,7 @@ def _crossed(named: dict[str, Values], sweep: Values) -> dict[str, Values]:
         swept = _changes(dict(zip(sweep, point, strict=True)), "[sweep]")
         for key in sorted(swept.keys() & changes.keys()):
             raise BadInput(f"{key} is set by both [sweep] and [variants.{name}]")
-        if (label := " ".join([name, *(f"{k}={_word(v)}" for k, v in swept.items())]).strip()) in variants:
+        if (label := " ".join([name, *(label_of(k, v) for k, v in swept.items())]).strip()) in variants:
             raise BadInput(f"[sweep] lists a value twice, in {label}")
         variants[label] = changes | swept
     return variants
@@ -97,6 +99,8 @@ def _changes(given: Mapping[str, Any], where: str) -> Values:
         changes = parse_values(given)
     except BadInput as error:
         raise BadInput(f"{where}: {error}") from None
+    if fault := refusal(changes.get("vllm_args", "")):  # before it can be quoted in a variant's name
+        raise BadInput(f"{where}: {fault}")
     for name in changes:
         if DECLARED[name].about.scope in ("experiment", "problems"):
             raise BadInput(
@@ -104,6 +108,11 @@ def _changes(given: Mapping[str, Any], where: str) -> Values:
                 "one experiment for each value and give them all to `report`"
             )
     return changes
+
+
+def label_of(name: str, value: Any) -> str:
+    """A swept setting's part of its variant's name."""
+    return f"{name}={without_secrets(value) if name == 'extra_body' and value else _word(value)}"
 
 
 def _word(value: Any) -> str:

@@ -61,6 +61,16 @@ def shuffled(problem: Problem, row: InputRow, seed: int) -> Problem:
     return _posed(problem, [options[k] for k in order], order.index(0))
 
 
+def unshuffled(problem: Problem) -> Problem:
+    """The same for every order of a problem's options."""
+    options = problem.details.get("options")
+    if not options or f"\n\n({LETTERS[0]}) {options[0]}" not in problem.question:
+        return problem
+    stem = problem.question.rpartition(f"\n\n({LETTERS[0]}) {options[0]}")[0]
+    right = dict(zip(LETTERS, options, strict=False)).get(problem.gold or "", problem.gold)
+    return replace(problem, question=stem, gold=right, details={"options": sorted(options)})
+
+
 def keyed(entries: Sequence[tuple[Problem, InputRow, list[str]]]) -> list[Problem]:
     """An answer of 2 may be an option's text or its place, so one reading must fit the whole file."""
     readings = dict(_READINGS)

@@ -18,13 +18,15 @@ from prism_tui_engine.running.monitor import Watch
 from prism_tui_engine.running.problem_task import RunContext
 from prism_tui_engine.running.rehearsal import check_templates
 from prism_tui_engine.running.runner import Runner
+from prism_tui_engine.running.servers import new_servers
 from prism_tui_engine.scheduling.capacity import Capacity
 from prism_tui_engine.scheduling.dispatcher import Dispatcher
 from prism_tui_engine.scheduling.limiter import CallLimiter
 from prism_tui_engine.scheduling.look_ahead import LookAhead
 from prism_tui_storage.errors import BadInput, Interrupted, Unfinished
 from prism_tui_storage.live import Steer
-from prism_tui_storage.records import FORMAT, ExperimentRow, Row, Status
+from prism_tui_storage.reader import Reader
+from prism_tui_storage.records import FORMAT, ExperimentRow, Row, ServerRow, Status
 from prism_tui_storage.writer import Writer
 
 T = TypeVar("T")
@@ -58,11 +60,12 @@ async def execute(
         grader = await stack.enter_async_context(Grader())
         if make_file:
             make_file()
+        servers = await new_servers(backends, Reader(path).rows(ServerRow), notify) if backends else []
         writer = Writer(path, shared_disk=plan.settings.shared_disk)
         status: Status = "unfinished"
         message = "the engine failed"
         try:
-            for row in amended:
+            for row in (*amended, *servers):
                 writer.put(row)
             limiter = CallLimiter(Capacity(plan.runs[0].settings.concurrency))
             dispatcher = Dispatcher(limiter, writer, plan.settings)

@@ -26,7 +26,10 @@ class Route(NamedTuple):
 def key_of(request: Request, position: int) -> bytes:
     """`position` is the attempt's number at temperature 0, and otherwise also says where it was drawn."""
     messages = [(message.role, message.text) for message in request.messages]
-    encoded = msgspec.json.encode((request.role, messages, request.sampling, str(position)), order="sorted")
+    parts = (request.role, messages, request.sampling, str(position))
+    encoded = msgspec.json.encode(
+        (*parts, request.deployment) if request.deployment else parts, order="sorted"
+    )
     return hashlib.blake2b(encoded, digest_size=16).digest()
 
 
@@ -128,6 +131,7 @@ class Journal:
             prompt_tokens=reply.prompt_tokens,
             completion_tokens=reply.completion_tokens,
             estimated=reply.estimated,
+            deployment=request.deployment,
         )
         if attempt.error is not None:
             return row

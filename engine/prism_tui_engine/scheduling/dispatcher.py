@@ -137,7 +137,7 @@ class Dispatcher:
             self._writer.add_event(request.problem, "retried", flight.id)
             flight.request = reseeded(request)
             return 0
-        if reply.finish_reason == OVERFLOW:  # nothing was written, and a prompt that is refused is not read
+        if reply.finish_reason == OVERFLOW and not reply.completion_tokens:  # a refused prompt is not read
             reply = replace(reply, prompt_tokens=0, completion_tokens=0, estimated=False)
         elif reply.finish_reason == GIVEN_UP:
             self._writer.add_event(request.problem, "given-up", flight.id)

@@ -1,9 +1,10 @@
 """Every setting of a run, in groups that are each declared once."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from prism_tui_engine.settings.models import ModelSettings
+from prism_tui_engine.settings.models import ROLES, ModelSettings
 from prism_tui_engine.settings.search import (
     DiffusionSettings,
     MethodSettings,
@@ -11,6 +12,7 @@ from prism_tui_engine.settings.search import (
     ProblemSettings,
     VerifierSettings,
 )
+from prism_tui_engine.settings.secrets import without_secrets
 from prism_tui_engine.settings.serving import LocalSettings, RunningSettings, ServerSettings
 
 
@@ -30,6 +32,36 @@ class Settings(
 
     own: tuple[tuple[str, Any], ...] = ()  # the values of settings that plugins declare
     named_urls: frozenset[str] = frozenset()  # those that the user gave, and no file: only they get a key
+    deployments: tuple[tuple[str, int], ...] = ()  # by role: see planning.deployments
+    exposed: frozenset[str] = (
+        frozenset()
+    )  # values that an old file holds with their keys, as its journal does
+
+    def public(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        """Settings as they are stored and shown."""
+        body = values.get("extra_body")
+        return (
+            {**values, "extra_body": without_secrets(body)}
+            if body and body not in self.exposed
+            else {**values}
+        )
+
+    def request_options(self, role: str) -> tuple[dict[str, Any], dict[str, Any]]:
+        """`sampling_options` as the journal has them, and the fields of --extra-body as they are sent."""
+        options, public = (
+            self.sampling_options(role),
+            self.public({"extra_body": self.extra_body})["extra_body"],
+        )
+        if public == self.extra_body:
+            return options, {}
+        return self.sampling_options(role, public), options["extra"].get("body", {})
+
+    def deployment(self, role: str) -> int:
+        return dict(self.deployments).get(role, 0)
+
+    def servers_for(self, role: str) -> tuple[str, ...]:
+        """No address, for a model that the engine runs."""
+        return self.base_url_for(role) if role in ROLES else self.prm_base_url if role == "prm" else ()
 
     def value(self, name: str) -> Any:
         """Of a built-in setting or a plugin's."""

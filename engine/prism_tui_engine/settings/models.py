@@ -63,8 +63,8 @@ class ModelSettings:
             return min(own, QWEN_CONTEXT)
         return self.context_length or own
 
-    def sampling_options(self, role: str) -> dict[str, Any]:
-        """The keyword arguments of `Sampling` for a role."""
+    def sampling_options(self, role: str, extra_body: str | None = None) -> dict[str, Any]:
+        """The keyword arguments of `Sampling` for a role. `extra_body` stands in for the setting."""
         model = self.model_for(role)
         options: dict[str, Any] = {"model": model, "extra": {}}
         if role not in ROLES:  # a language model's settings must not reach the journal key of a PRM's call
@@ -82,7 +82,7 @@ class ModelSettings:
         if role in self.plain_roles:
             options["extra"]["plain"] = True
         if self.extra_body:
-            options["extra"]["body"] = _fields(self.extra_body)
+            options["extra"]["body"] = _fields(extra_body or self.extra_body)
         return options
 
     def check(self) -> None:

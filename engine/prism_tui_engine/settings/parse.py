@@ -12,6 +12,7 @@ import msgspec
 
 from prism_tui_engine.settings import Settings
 from prism_tui_engine.settings.declare import About, setting
+from prism_tui_engine.settings.vllm_args import refusal
 from prism_tui_storage.errors import BadInput, unknown
 
 
@@ -53,6 +54,7 @@ _RESERVED = (
     "out", "config", "live", "sweep", "variants", "progress", "offline", "json", "set", "help", "file",
     "assume", "dry_run", "set_aside", "restore",
 )  # fmt: skip
+_MAY_HOLD_KEYS = ("extra_body", "vllm_args")
 _WORDS = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}
 _SWITCHES = {"yes": True, "on": True, "no": False, "off": False}
 
@@ -105,6 +107,8 @@ def make_settings(given: Mapping[str, Any], stored: Mapping[str, Any] = {}) -> S
         **parse_values({k: v for k, v in stored.items() if k in BUILT_IN}),
         **parse_values(given),
     }
+    if "vllm_args" not in given and refusal(values.get("vllm_args", "")):  # an old file must still open
+        del values["vllm_args"]
     own = sorted((name, values.pop(name)) for name in list(values) if name not in BUILT_IN)
     if any(isinstance(value, list | dict) for _, value in own):
         raise BadInput("the stored settings are damaged")
@@ -117,7 +121,7 @@ def make_settings(given: Mapping[str, Any], stored: Mapping[str, Any] = {}) -> S
 
 def as_config(settings: Settings) -> dict[str, Any]:
     """As stored with a run."""
-    return {name: getattr(settings, name) for name in BUILT_IN} | dict(settings.own)
+    return settings.public({name: getattr(settings, name) for name in BUILT_IN} | dict(settings.own))
 
 
 def as_flags(values: Mapping[str, Any]) -> list[str]:
@@ -159,7 +163,8 @@ def _parse(each: Declared, given: Any) -> Any:
         msgspec.json.encode(value)
     except (msgspec.ValidationError, UnicodeEncodeError, TypeError):
         wanted = f"one of {', '.join(each.choices)}" if each.choices else _WORDS[item]
-        raise BadInput(f"{each.flag} must be {wanted}, not {given!r}") from None
+        shown = "" if each.name in _MAY_HOLD_KEYS else f", not {given!r}"
+        raise BadInput(f"{each.flag} must be {wanted}{shown}") from None
     for number in value if each.many else [value]:
         if isinstance(number, int | float) and not isinstance(number, bool):
             _check_bounds(each, number)

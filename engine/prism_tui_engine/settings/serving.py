@@ -1,6 +1,5 @@
 """Settings of where models run, and how hard they are driven."""
 
-import shlex
 from dataclasses import dataclass
 from functools import partial
 from pathlib import PurePath
@@ -10,11 +9,11 @@ from urllib.parse import urlsplit
 from prism_tui_engine.settings.declare import setting
 from prism_tui_engine.settings.models import ROLES
 from prism_tui_engine.settings.prices import price_list
+from prism_tui_engine.settings.vllm_args import refusal
 from prism_tui_storage.errors import BadInput
 
 _ADDRESSES: dict[str, Any] = {"transport": True, "commas": True}
 _of_experiment = partial(setting, transport=True, scope="experiment")
-_ENGINES_OWN = ("--host", "--port", "--uds", "--api-key", "--model", "--served-model-name")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,6 +43,11 @@ class ServerSettings:
         None, "The vllm program, or the folder of the environment that holds it.", transport=True
     )
     vllm_args: str = setting("", "Further flags for vllm serve, as one quoted string.", transport=True)
+    same_model: bool = setting(
+        False,
+        "Take a server for the same model although it names other weights or a smaller context.",
+        transport=True,
+    )
 
     def base_url_for(self, role: str) -> tuple[str, ...]:
         return getattr(self, f"{role}_base_url", ()) or self.base_url
@@ -52,15 +56,8 @@ class ServerSettings:
         for role in ROLES:
             for url in (*self.base_url, *self.base_url_for(role)):
                 check_url(url)
-        try:
-            flags = [word.partition("=")[0].replace("_", "-") for word in shlex.split(self.vllm_args)]
-        except ValueError as error:
-            raise BadInput(f"--vllm-args cannot be split into flags: {error}") from None
-        if "--hf-token" in flags:
-            raise BadInput("--vllm-args is stored with the experiment; put the token in HF_TOKEN")
-        for flag in _ENGINES_OWN:
-            if flag in flags:
-                raise BadInput(f"--vllm-args cannot hold {flag}, which is the engine's to choose")
+        if fault := refusal(self.vllm_args):
+            raise BadInput(fault)
 
 
 def check_url(url: str) -> None:

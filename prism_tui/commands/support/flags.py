@@ -3,6 +3,7 @@
 import inspect
 import typing
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import typer
@@ -11,6 +12,9 @@ from prism_tui_engine.settings.parse import BUILT_IN, DECLARED, Declared, declar
 from prism_tui_storage.errors import BadInput
 
 F = TypeVar("F", bound=Callable[..., None])
+ConfigAgain = Annotated[
+    Path | None, typer.Option(help="The run's config file, for each variant's addresses and vLLM flags.")
+]
 _METAVARS = {int: "N", float: "X"}
 
 

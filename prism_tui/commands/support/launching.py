@@ -10,7 +10,7 @@ from typing import Any
 import typer
 
 import prism_tui
-from prism_tui.api.launch import new_path, planned_resume, read_settings, warn_of_verifier
+from prism_tui.api.launch import given_again, new_path, planned_resume, read_settings, warn_of_verifier
 from prism_tui.console import say
 from prism_tui.detach import detach
 from prism_tui_engine.settings.parse import as_flags, parse_values
@@ -31,14 +31,21 @@ def run(flags: Mapping[str, Any], out: Path | None, config: Path | None = None, 
 
 
 def resume(
-    path: Path, flags: Mapping[str, Any], set_aside: list[str], restore: list[str], *, live: bool
+    path: Path,
+    flags: Mapping[str, Any],
+    set_aside: list[str],
+    restore: list[str],
+    config: Path | None,
+    *,
+    live: bool,
 ) -> None:
     flags = parse_values(flags)
     orders = [*(f"--set-aside={name}" for name in set_aside), *(f"--restore={name}" for name in restore)]
-    if live and planned_resume(path, flags, reopen=bool(orders)):
-        return _watch_detached(["resume", *as_flags(flags), *orders, "--", str(path)], path)
+    if live and planned_resume(path, given_again(flags, config, None), reopen=bool(orders)):
+        again = [*as_flags(flags), *([f"--config={config}"] if config else [])]
+        return _watch_detached(["resume", *again, *orders, "--", str(path)], path)
     finished = Reader(recovered(path)).engine_status().status == "finished" and not orders
-    experiment = prism_tui.resume(path, set_aside=set_aside, restore=restore, **flags)
+    experiment = prism_tui.resume(path, set_aside=set_aside, restore=restore, config=config, **flags)
     return print(f"{path} is finished already." if finished else experiment)
 
 

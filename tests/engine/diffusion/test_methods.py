@@ -6,8 +6,8 @@ import pytest
 import torch
 from transformers import BertModel
 
+import prism_tui
 from prism_tui.analysis.audit import audit
-from prism_tui.api.launch import fork_experiment
 from prism_tui_engine.diffusion.model.models import Models
 from prism_tui_engine.diffusion.states import MASK
 from prism_tui_engine.planning.plan import plan_experiment
@@ -157,7 +157,7 @@ def test_the_hybrid_hands_its_last_branches_to_the_orm_and_the_votes(models, tmp
 
 def test_a_fork_scores_every_finished_pool_again_and_denoises_nothing(compared, models, tmp_path):
     other = tiny.save_scorer(tmp_path / "other", models["model"], seed=2)
-    fork_experiment(compared, tmp_path / "fork.db", {"final_scorer": other}, offline=False)
+    prism_tui.fork(compared, tmp_path / "fork.db", final_scorer=other)
     new = query(
         tmp_path / "fork.db", "SELECT role, count(*) AS calls FROM v_calls WHERE NOT inherited GROUP BY 1"
     )

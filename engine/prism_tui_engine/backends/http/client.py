@@ -24,12 +24,15 @@ _NO_DEADLINE = aiohttp.ClientTimeout(total=None, sock_connect=_CONNECT_SECONDS)
 _LONGEST_WAIT = 600.0
 _SECRET_LENGTH = 12
 _STREAMED = "(streamed)"
+_JSON_LINES = "application/x-ndjson"
+_STREAMS = ("text/event-stream", _JSON_LINES)
 _OF_A_REQUEST = (400, 403, 413, 422, 451, 500)
 _PASSING = (408, 409, 425, 429)
 _OVERFLOW = re.compile(
     r"context_length_exceeded|exceed_context_size|maximum (model|context|prompt|allowed( input)?) length"
     r"|(longer|greater|larger) than the (model's |max )?context|exceeds the (available )?context"
-    r"|prompt is too long|input token count .* exceeds",
+    r"|prompt is too long|input token count .* exceeds|`inputs` tokens \+ `max_new_tokens` must be <="
+    r"|`inputs` must have less than|max_(completion_)?tokens.? is too large",
     re.IGNORECASE,
 )
 
@@ -161,20 +164,16 @@ class Client:
                         allow_redirects=False,  # the user named this address, and no other
                         timeout=_NO_DEADLINE,
                     ) as response:
-                        if (
-                            on_event
-                            and response.status == 200
-                            and response.content_type == "text/event-stream"
-                        ):
+                        if on_event and response.status == 200 and response.content_type in _STREAMS:
                             await self._read_events(response, on_event)
                             return _STREAMED
                         text = await self._read(response)
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
-            raise ConnectError(f"cannot reach {self.url}: {self._quote(_cause(error))}") from None
+            raise ConnectError(f"cannot reach {self.url}: {self.quote(_cause(error))}") from None
         except TimeoutError:
             raise Silence(f"{self.url} was silent for {timeout:g} s") from None
         except (aiohttp.ClientError, OSError) as error:
-            raise BackendError(f"the connection to {self.url} broke: {self._quote(_cause(error))}") from None
+            raise BackendError(f"the connection to {self.url} broke: {self.quote(_cause(error))}") from None
         if response.status != 200:
             raise self._refusal(response.status, text, _seconds(response.headers.get("Retry-After")))
         if method == "POST":
@@ -183,15 +182,16 @@ class Client:
 
     def hidden(self, text: str) -> str:
         """A short key, such as the customary EMPTY, is no secret and may be an honest word of a reply."""
-        return self._key.hide(text) if len(self._key.secret or "") >= _SECRET_LENGTH else text
+        return self._key.hide(text, shortest=_SECRET_LENGTH)
 
     async def _read_events(self, response: aiohttp.ClientResponse, on_event: Callable[[bytes], bool]) -> None:
         clock, rest = asyncio.get_running_loop().time, b""
+        prefix = b"data:" if response.content_type == _JSON_LINES else b""
         while True:
             chunk = await response.content.readany()
             *lines, rest = (rest + (chunk or b"\n")).split(b"\n")
             for line in lines:
-                field, _, data = line.partition(b":")
+                field, _, data = (prefix + line).partition(b":")
                 if field in (b"data", b"error") and (data := data.strip()):
                     try:
                         if on_event(data):
@@ -199,7 +199,7 @@ class Client:
                     except ValueError:
                         text = data.decode(errors="replace")
                         self._decode(text if field == b"data" else f'{{"error": {text}}}', late=500)
-                        raise BackendError(f"{self.url} sent no completion: {self._quote(text)}") from None
+                        raise BackendError(f"{self.url} sent no completion: {self.quote(text)}") from None
             if not chunk:
                 return
             self.check_size(len(rest))
@@ -219,7 +219,7 @@ class Client:
         try:
             value = json.loads(text)  # msgspec refuses the lone surrogates that a cut-off reply can hold
         except (ValueError, RecursionError):
-            raise BackendError(f"{self.url} did not answer in JSON: {self._quote(text)}") from None
+            raise BackendError(f"{self.url} did not answer in JSON: {self.quote(text)}") from None
         if isinstance(value, dict) and value.get("error"):  # gateways report late errors under status 200
             code = value["error"].get("code") if isinstance(value["error"], dict) else None
             raise self._refusal(code if isinstance(code, int) else late, text, None)
@@ -228,11 +228,11 @@ class Client:
     def _refusal(self, status: int, text: str, wait: float | None) -> HttpError:
         if status == 401:  # OpenAI's own message quotes a part of the key
             return HttpError(f"{self.url} wants a valid API key (401): {self._key.advice}", status)
-        message = f"{self.url} answered {status}: {self._quote(_complaint(text))}"
+        message = f"{self.url} answered {status}: {self.quote(_complaint(text))}"
         kind = _RequestError if status in _OF_A_REQUEST else HttpError
         return kind(f"{message}; {self._key.advice}" if status == 403 else message, status, wait)
 
-    def _quote(self, text: str) -> str:
+    def quote(self, text: str) -> str:
         """A server's words, fit to be stored and printed."""
         line = " ".join(storable(self._key.hide(text))[:600].split())
         return "".join(filter(str.isprintable, line)) or "(nothing)"

@@ -9,8 +9,11 @@ from functools import cache, partial
 from prism_tui_engine.backends.http.client import Client, HttpError, open_session
 from prism_tui_engine.backends.http.pool import ServerPool
 from prism_tui_engine.backends.http.server import Server
-from prism_tui_engine.backends.keys import key_for
+from prism_tui_engine.backends.keys import Key, is_named, key_for
 from prism_tui_engine.core.calls import Backend, BackendError, Notify, RoleSpec
+from prism_tui_engine.core.descriptions import SAME_MODEL, merged, other_weights
+from prism_tui_engine.settings import Settings
+from prism_tui_engine.settings.secrets import HIDDEN, lacks_secrets, secrets_in
 from prism_tui_engine.settings.serving import check_url
 from prism_tui_storage.errors import BadInput
 
@@ -30,13 +33,52 @@ async def connect(specs: Sequence[RoleSpec], notify: Notify) -> AsyncIterator[Ma
             model, urls = settings.model_for(role), settings.base_url_for(role)
             for url in urls:
                 check_url(url)
-            keys = {url: key_for(url, role, settings.named_urls) for url in urls}
-            place = (model, *keys.items(), settings.timeout)
+            keys = {url: _key(url, spec) for url in urls}
+            place = (model, *keys.items(), settings.timeout, settings.context_length)
             if place not in opened:
                 clients = [client_for(url, key, settings.timeout) for url, key in keys.items()]
-                opened[place] = await _open([Server(client, model, notify) for client in clients], notify)
+                servers = [Server(client, model, notify, settings.context_length) for client in clients]
+                opened[place] = await _open(servers, notify)
+                _compare(servers, settings, notify)
             backends[spec] = opened[place]
         yield backends
+
+
+def _key(url: str, spec: RoleSpec) -> Key:
+    """The secrets in --extra-body go, as the API key does, only to an address that the user named."""
+    role, settings = spec
+    if lacks_secrets(settings.extra_body):
+        raise BadInput(
+            f"--extra-body held a key, which is never stored. Give it again, as {settings.extra_body} "
+            f"with the key in place of {HIDDEN}"
+        )
+    others = tuple(secrets_in(settings.extra_body))
+    if others and settings.extra_body not in settings.exposed and not is_named(url, settings.named_urls):
+        raise BadInput(
+            f"--extra-body holds a key, and {url} came from the experiment file; "
+            f"if you trust it, name it with --base-url {url}"
+        )
+    return key_for(url, role, settings.named_urls)._replace(others=others)
+
+
+def _compare(servers: Sequence[Server], settings: Settings, notify: Notify) -> None:
+    """Replicas must be one model, now and whenever one of them comes back."""
+    said = [each for server in servers for each in server.descriptions]
+    whole = merged(said)
+    for each in said:
+        if (how := other_weights(said[0], each)) and not settings.same_model:
+            raise BadInput(
+                f"{each.address} serves another model than {said[0].address} ({how}); {SAME_MODEL}"
+            )
+        if each.context and each.context != whole.context:
+            notify(
+                f"{each.address} has a context of {each.context:,} tokens, and a replica {whole.context:,}"
+            )
+        if settings.context_length not in (None, each.context):
+            own = f"its own, of {each.context:,} tokens" if each.context else "its own"
+            notify(f"--context-length does not reach {each.address}: the context is {own}")
+    for server in servers:
+        server.expected = whole if (whole.identity or whole.context) and not settings.same_model else None
 
 
 async def _open(servers: Sequence[Server], notify: Notify) -> Backend:

@@ -28,6 +28,7 @@ class Dialect(NamedTuple):
     stream_options: Mapping[str, Any] | None = {"include_usage": True}
     streams: bool = True
     naming_stops: Mapping[str, Any] = {}  # makes it say which stop string ended a reply
+    native: bool = False  # whether calls go to Ollama's own API
 
 
 # A reply that has begun is past its thinking. Told nothing, Qwen3's parser takes the rest for reasoning.
@@ -58,6 +59,7 @@ LLAMA_CPP = Dialect(
     effort_in_template=True,
     naming_stops={"verbose": True},
 )
+OLLAMA = Dialect(stream_options=None, native=True)
 BY_OWNER = {
     "vllm": VLLM,
     "sglang": SGLANG,
@@ -93,7 +95,7 @@ def compose(
     if dialect.priority:
         body["priority"] = request.problem + _GUESS * request.guess
     for name, value in sampling.extra.get("body", {}).items():
-        own = body.pop(name, None)
+        own, value = body.pop(name, None), request.unhidden.get(name, value)
         if value is not None:
             body[name] = value | own if isinstance(value, dict) and isinstance(own, dict) else value
     return path, body

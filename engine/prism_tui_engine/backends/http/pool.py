@@ -8,6 +8,8 @@ from dataclasses import dataclass
 
 from prism_tui_engine.backends.http.gauges import combine
 from prism_tui_engine.core.calls import Backend, BackendError, Reply, Request
+from prism_tui_engine.core.descriptions import described
+from prism_tui_storage.records import Description
 
 _REMEMBERED = 16384  # problems; more than can be open at once
 _PATIENCE = 3  # failures in a row, after which a replica rests
@@ -63,6 +65,10 @@ class ServerPool:
         if len(self._homes) > _REMEMBERED:
             self._homes.popitem(last=False)
         return home
+
+    @property
+    def descriptions(self) -> list[Description]:
+        return [each for replica in self._replicas for each in described(replica.backend)]
 
     async def gauges(self) -> Mapping[str, float]:
         awake = [replica.backend for replica in self._replicas if not replica.resting]

@@ -1,31 +1,47 @@
 """One model on one server."""
 
+import asyncio
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from msgspec.structs import replace
 
 from prism_tui_engine.backends.http.client import Client, HttpError
-from prism_tui_engine.backends.http.dialects import GENERIC, OPENAI, Body, compose, without_echo
+from prism_tui_engine.backends.http.dialects import GENERIC, OLLAMA, OPENAI, Body, compose, without_echo
 from prism_tui_engine.backends.http.discovery import Served, discover
 from prism_tui_engine.backends.http.gauges import read_metrics
+from prism_tui_engine.backends.http.ollama import as_event, as_native
 from prism_tui_engine.backends.http.replies import read_reply
 from prism_tui_engine.backends.http.streaming import StreamedCompletion
-from prism_tui_engine.core.calls import OVERFLOW, BackendError, Notify, Reply, Request
+from prism_tui_engine.backends.http.truncation import far_too_few, still_too_few
+from prism_tui_engine.core.calls import OVERFLOW, BackendError, Notify, Reply, Request, RequestFailed
+from prism_tui_engine.core.descriptions import mismatch
 from prism_tui_engine.core.drafts import CHARACTERS_PER_TOKEN, prompt_estimate
 from prism_tui_engine.core.endings import with_plain_ending
+from prism_tui_engine.core.tasks import joined, shared
 from prism_tui_storage.errors import BadInput
+from prism_tui_storage.records import Description
 
 _GAUGE_SECONDS = 3.0
-_BLAMES_LIMIT = re.compile(r"(in|for) the (completion|output)|max_(completion_)?tokens|requested \d+ output")
+_BLAMES_LIMIT = re.compile(
+    r"(in|for) the (completion|output)|max_(completion_|new_)?tokens|requested \d+ output"
+)
 _BLAMES_STREAM = re.compile(r"\bstream(ing|_options)?\b", re.IGNORECASE)
 _NO_TEMPLATE = re.compile(r"must provide a chat template|chat_template is not set|not a chat model")
 
 
+def _quiet(message: str) -> None:
+    pass
+
+
 class Server:
-    def __init__(self, client: Client, model: str, notify: Notify) -> None:
-        self.client, self.model = client, model
+    def __init__(self, client: Client, model: str, notify: Notify, context: int | None = None) -> None:
+        self.client, self.model, self._context = client, model, context
         self.served: Served | None = None
+        self.expected: Description | None = None  # if it comes back as another model, it gets no calls
+        self._absent = False
+        self._greeting: asyncio.Task[Served] | None = None
+        self._cuts_prompts: bool | None = None
         self._notify = notify
         self._plain = False
         self._has_metrics = True
@@ -37,24 +53,71 @@ class Server:
         near = self.client.loopback or self.client.url.startswith("http://")
         return near and self.served is not None and self.served.dialect.own
 
+    @property
+    def descriptions(self) -> list[Description]:
+        return [self.served.description] if self.served else []
+
     async def discover(self) -> Served:
-        self.served = await discover(self.client, self.model, self._notify)
-        self._has_metrics = self.served.dialect not in (GENERIC, OPENAI)
-        return self.served
+        served = await discover(
+            self.client, self.model, _quiet if self.served else self._notify, self._context
+        )
+        if self.expected and (how := mismatch(self.expected, served.description)):
+            raise BackendError(f"{self.client.url} now serves {how}")
+        self.served, self._absent = served, False
+        self._has_metrics = served.dialect not in (GENERIC, OPENAI, OLLAMA)
+        return served
+
+    async def _present(self) -> Served:
+        """A server that was down, at the start or since, is asked what it serves now."""
+        if self.served and not self._absent:
+            return self.served
+        if self._greeting is None or self._greeting.done():
+            self._greeting = shared(self.discover())
+        try:
+            return await joined(self._greeting)
+        except BadInput as error:
+            raise BackendError(str(error)) from None
 
     async def complete(self, request: Request) -> Reply:
         try:
-            served = self.served or await self.discover()  # a replica that was down at the start
-        except BadInput as error:
-            raise BackendError(str(error)) from None
+            reply = await self._complete(request)
+        except BackendError as error:
+            self._absent |= (
+                self.expected is not None and not isinstance(error, RequestFailed) and error.wait is None
+            )
+            raise
+        if self._cuts_prompts is False or reply.estimated or not far_too_few(request, reply.prompt_tokens):
+            return reply
+        if self._cuts_prompts is None:
+            try:
+                cuts = await still_too_few(request, self._complete)
+            except BackendError:  # a reply that was paid for is not given up on a suspicion
+                return reply
+            if cuts and self._cuts_prompts is None:
+                self._notify(
+                    f"{self.client.url} read only {reply.prompt_tokens:,} tokens of a longer prompt. "
+                    "Such calls count as prompts that did not fit; give the server a longer context"
+                )
+            self._cuts_prompts = self._cuts_prompts or cuts
+        return (
+            replace(reply, content="", reasoning="", finish_reason=OVERFLOW) if self._cuts_prompts else reply
+        )
+
+    async def _complete(self, request: Request) -> Reply:
+        served = await self._present()
         path, body = compose(request, served.dialect, served.context, plain=self._plain)
         streamed = StreamedCompletion(self.client, request.listener)
+        take: Callable[[bytes], bool] = streamed.take
+        sent = body
+        if served.dialect.native:
+            path, sent = as_native(body, self._context)
+            take = lambda line: streamed.take(as_event(line))  # noqa: E731
         try:
-            whole = await self.client.stream(path, body, streamed.take, request.patience)
+            whole = await self.client.stream(path, sent, take, request.patience)
             reply = read_reply(streamed.body() if whole is None else whole, self.client.url)
         except HttpError as error:
             if not streamed.pieces and (rephrased := self._rephrase(request, body, served, error)):
-                return await self.complete(rephrased)
+                return await self._complete(rephrased)
             if error.overflow:
                 return Reply("", finish_reason=OVERFLOW)
             if "Context size has been exceeded" in str(error):  # a cache that its slots share is full

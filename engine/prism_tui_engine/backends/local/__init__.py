@@ -32,7 +32,7 @@ async def connect(specs: Sequence[RoleSpec], notify: Notify) -> AsyncIterator[Ma
         backends = {}
         for spec in specs:
             name = spec.settings.model_for(spec.role)
-            if (place := (name, spec.settings.context_length)) not in workers:
+            if (place := (name, spec.settings.context_length, spec.settings.device)) not in workers:
                 workers[place] = await loaded(name, partial(_load, spec), notify)
                 stack.push_async_callback(workers[place].close)
             backends[spec] = workers[place]

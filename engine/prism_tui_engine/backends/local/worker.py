@@ -23,6 +23,7 @@ from prism_tui_engine.backends.local.passes import Passes, SharedPasses, SingleP
 from prism_tui_engine.backends.local.sampling import pick
 from prism_tui_engine.core.calls import BackendError, Reply, Request, RoleSpec
 from prism_tui_storage.errors import BadInput
+from prism_tui_storage.records import Description
 
 _TELL_EVERY = 0.1  # seconds; on a GPU, decoding each row's text at every step would slow the step
 
@@ -58,6 +59,10 @@ class Worker:
         self._calls: list[_Call] = []
         self._arrival = asyncio.Event()
         self._serving: asyncio.Task[None] | None = None
+
+    @property
+    def descriptions(self) -> list[Description]:
+        return [Description(context=self._context)]
 
     async def start(self, sharing: int) -> None:
         """Begin to serve, as one of `sharing` models on the device."""

@@ -26,7 +26,7 @@ async def connect(specs: Sequence[RoleSpec], notify: Notify) -> AsyncIterator[Ma
         backends = {}
         for spec in specs:
             settings = spec.settings
-            place = (settings.prm_model, settings.family_of_prm(), settings.prm_base_url)
+            place = (settings.prm_model, settings.family_of_prm(), settings.prm_base_url, settings.device)
             if place not in opened:
                 try:
                     opened[place] = await _open(settings, stack, notify)
@@ -50,10 +50,11 @@ async def _open(settings: Settings, stack: AsyncExitStack, notify: Notify) -> Ba
     ]
     # One trial each, so that a server started the wrong way is found before any solution is paid for.
     trial = (Message("user", ("What is 1 + 2?",)), Message("assistant", ("1 + 2 = 3",)))
+    said = []
     for client in clients:
-        await discover(client, name, notify)
+        said.append((await discover(client, name, notify)).description)
         await ServedPrm([client], family, tokenizer).complete(Request(ROLE, trial, Sampling(name)))
-    return ServedPrm(clients, family, tokenizer)
+    return ServedPrm(clients, family, tokenizer, said)
 
 
 def _tokenizer(settings: Settings) -> Any:

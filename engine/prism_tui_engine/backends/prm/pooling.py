@@ -9,6 +9,7 @@ from msgspec import Struct
 from prism_tui_engine.backends.http.client import Client, HttpError
 from prism_tui_engine.backends.prm.families import encode, reply_of
 from prism_tui_engine.core.calls import OVERFLOW, BackendError, Reply, Request
+from prism_tui_storage.records import Description
 
 
 class _Pooled(Struct):
@@ -20,7 +21,10 @@ class _Response(Struct):
 
 
 class ServedPrm:
-    def __init__(self, clients: Sequence[Client], family: str, tokenizer: Any) -> None:
+    def __init__(
+        self, clients: Sequence[Client], family: str, tokenizer: Any, descriptions: Sequence[Description] = ()
+    ) -> None:
+        self.descriptions = descriptions
         self._clients, self._family, self._tokenizer = clients, family, tokenizer
         self.free = all(client.loopback for client in clients)
         self._turn = 0
