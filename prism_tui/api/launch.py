@@ -27,7 +27,6 @@ from prism_tui_engine.planning.stored import (
     how_reached,
     readdressed,
     stored_plan,
-    stored_settings,
 )
 from prism_tui_engine.planning.sweeps import read_config
 from prism_tui_engine.problems.rows import InputRow
@@ -42,7 +41,7 @@ from prism_tui_storage.errors import BadInput, Interrupted, Unfinished
 from prism_tui_storage.live import Steer
 from prism_tui_storage.presence import runs_folder
 from prism_tui_storage.reader import Reader
-from prism_tui_storage.records import CallTotal, ServerRow
+from prism_tui_storage.records import CallTotal
 from prism_tui_storage.writer import recovered
 
 
@@ -140,8 +139,7 @@ def fork_experiment(
         parent=os.path.relpath(source.resolve(), path.resolve().parent),
         parent_created=parent.experiment.created,
     )
-    before, servers = [stored_settings(run) for run in parent.runs], parent.rows(ServerRow)
-    stale = run_blocking(outdated(plan, before, servers, [changes, *typed.variants], say, offline=offline))
+    stale = run_blocking(outdated(plan, parent, typed, say, offline=offline))
 
     def make_file() -> None:
         runs = [run.row() for run in plan.runs]

@@ -10,6 +10,7 @@ import sqlalchemy as sa
 
 from prism_tui_storage import formats, schema
 from prism_tui_storage.batch import Batch
+from prism_tui_storage.reader import Reader
 from prism_tui_storage.records import FORMAT, Description, ServerRow
 
 _SLACK = 8  # tokens; servers stop a few short of their context
@@ -30,9 +31,9 @@ class Outdated(NamedTuple):
 
 
 _OF_MODEL = "role = :role AND deployment = :deployment"
-_LEAVE_BEHIND = f"""
-DELETE FROM main.calls WHERE {_OF_MODEL} AND sampling IN (
-    SELECT id FROM main.texts WHERE problem IS NULL
+_OUTDATED = f"""
+FROM calls WHERE {_OF_MODEL} AND sampling IN (
+    SELECT id FROM texts WHERE problem IS NULL
     AND json_extract(iif(json_valid(body), body, NULL), '$.model') = :model
 ) AND (
     :everything OR finish_reason IN (SELECT value FROM json_each(:endings))
@@ -40,7 +41,7 @@ DELETE FROM main.calls WHERE {_OF_MODEL} AND sampling IN (
     OR finish_reason IN (SELECT value FROM json_each(:cut_off))
         AND coalesce(prompt_tokens + completion_tokens + {_SLACK} < :context, 1)
         AND coalesce(completion_tokens < coalesce(
-            (SELECT json_extract(body, '$.max_tokens') FROM main.texts WHERE id = sampling), :limit
+            (SELECT json_extract(body, '$.max_tokens') FROM texts WHERE id = sampling), :limit
         ), 1)
 )"""
 
@@ -86,19 +87,28 @@ def inherit(connection: sa.Connection, names: Sequence[str], outdated: Sequence[
     return left
 
 
-def _leave_behind(connection: sa.Connection, calls: Outdated) -> int:
-    values = {
+def _values(calls: Outdated) -> dict[str, object]:
+    return {
         name: msgspec.json.encode(value).decode() if isinstance(value, tuple) else value
         for name, value in calls._asdict().items()
         if name != "description"
     }
+
+
+def count_outdated(parent: Reader, calls: Outdated) -> int:
+    with parent.snapshot() as connection:
+        return int(connection.exec_driver_sql(f"SELECT count(*) {_OUTDATED}", _values(calls)).scalar_one())
+
+
+def _leave_behind(connection: sa.Connection, calls: Outdated) -> int:
+    values = _values(calls)
     if calls.description:
         connection.exec_driver_sql(f"DELETE FROM main.servers WHERE {_OF_MODEL} AND model = :model", values)
         id = 1 + (connection.scalar(sa.select(sa.func.max(schema.servers.c.id))) or 0)
         batch = Batch()
         batch.put(ServerRow(id, calls.role, calls.model, calls.deployment, time.time(), calls.description))
         batch.write(connection)
-    return connection.exec_driver_sql(_LEAVE_BEHIND, values).rowcount
+    return connection.exec_driver_sql(f"DELETE {_OUTDATED}", values).rowcount
 
 
 def forget_verdicts(connection: sa.Connection) -> None:

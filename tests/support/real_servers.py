@@ -14,6 +14,7 @@ import venv
 from contextlib import contextmanager, suppress
 from importlib.metadata import distributions, version
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from prism_tui_engine.backends.vllm.process import free_port
 
@@ -27,10 +28,16 @@ _NEEDS_A_GPU = re.compile(
 
 def install_llama():
     """conda-forge's CPU build of llama-server, and SmolLM2 as a GGUF file. Needs micromamba."""
-    program, weights = BUILD / "llama/bin/llama-server", BUILD / "smollm2-135m.gguf"
+    return _install("llama/bin/llama-server", "llama.cpp=9222=cpu*")
+
+
+def _install(program, package):
+    program, weights = BUILD / program, BUILD / "smollm2-135m.gguf"
     if not program.exists():
-        create = ["micromamba", "create", "-yq", "-p", BUILD / "llama", "-c", "conda-forge"]
-        subprocess.run([*create, "llama.cpp=9222=cpu*"], check=True)
+        subprocess.run(
+            ["micromamba", "create", "-yq", "-p", program.parents[1], "-c", "conda-forge", package],
+            check=True,
+        )
     if not weights.exists():
         from tests.support.write_gguf import write_gguf
 
@@ -70,19 +77,39 @@ def vllm_render_server(model, *flags):
 
 
 @contextmanager
-def _serving(name, command, environment):
+def ollama_server():
+    program, weights = _install("ollama/bin/ollama", "ollama=0.24=cpu*")
     port = free_port()
+    with TemporaryDirectory() as home:
+        own = {
+            "HOME": home,
+            "OLLAMA_HOST": f"127.0.0.1:{port}",
+            "OLLAMA_NO_CLOUD": "1",
+            "OLLAMA_CONTEXT_LENGTH": "256",
+        }
+        Path(home, "Modelfile").write_text(f"FROM {weights}\nPARAMETER num_thread 1\n")
+        with _serving("ollama", [program, "serve"], own, port) as url:
+            subprocess.run([program, "create", "smollm2"], cwd=home, env=os.environ | own, check=True)
+            yield url
+
+
+@contextmanager
+def _serving(name, command, environment, port=None):
+    """A server that is given a `port` here knows it already."""
+    page = "" if port else "health"
+    if port is None:
+        command = [*command, "--host", "127.0.0.1", "--port", str(port := free_port())]
     log = BUILD / f"{name}-server.log"
     with log.open("wb") as output:
         process = subprocess.Popen(
-            [*command, "--host", "127.0.0.1", "--port", str(port)],
+            command,
             env=os.environ | environment,
             stdout=output,
             stderr=output,
             process_group=0,
         )
     try:
-        while not _is_healthy(port):
+        while not _is_healthy(port, page):
             assert process.poll() is None, log.read_text()[-3000:]
             time.sleep(0.3)
         yield f"http://127.0.0.1:{port}/v1"
@@ -92,9 +119,9 @@ def _serving(name, command, environment):
         process.wait()
 
 
-def _is_healthy(port):
+def _is_healthy(port, page):
     try:
-        with urllib.request.urlopen(f"http://127.0.0.1:{port}/health", timeout=5):
+        with urllib.request.urlopen(f"http://127.0.0.1:{port}/{page}", timeout=5):
             return True
     except OSError:
         return False

@@ -32,7 +32,7 @@ class Scripted:
         self.keys.append(request.headers.get("Authorization"))
         if request.method == "GET":
             answer = self.pages.get(request.path, web.Response(status=404))
-        elif request.path.startswith("/v1/"):
+        elif request.path.startswith(("/v1/", "/api/")):
             self.paths.append(request.path)
             self.bodies.append(await request.json())
             answer = self.answers.pop(0) if self.answers else completion()

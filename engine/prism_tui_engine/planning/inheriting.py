@@ -1,44 +1,32 @@
 """Which of its parent's replies a fork must ask for again, because its own model would give others."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from prism_tui_engine.backends.http.connect import connect
 from prism_tui_engine.backends.identity import configured, describe
-from prism_tui_engine.backends.keys import addresses
+from prism_tui_engine.backends.keys import named_in
 from prism_tui_engine.core.calls import LOOP, OVERFLOW, REFUSED, Notify, RoleSpec
 from prism_tui_engine.core.descriptions import SAME_MODEL, merged, other_weights
 from prism_tui_engine.core.endings import LIMITS
 from prism_tui_engine.planning.deployments import Slot, placement, slot_of
 from prism_tui_engine.planning.plan import Plan
-from prism_tui_engine.settings import Settings
+from prism_tui_engine.planning.stored import Typed, stored_settings
 from prism_tui_engine.settings.models import JUDGES, JUDGES_TOKENS, ROLES
 from prism_tui_storage.errors import BadInput
-from prism_tui_storage.inheritance import Outdated
+from prism_tui_storage.inheritance import Outdated, count_outdated
+from prism_tui_storage.reader import Reader
 from prism_tui_storage.records import Description, ServerRow
 
 
-class _Change(NamedTuple):
-    then: Description
-    now: Description
-    moved: bool  # to another address, or to other flags
-    resized: bool  # by --context-length
-
-
 async def outdated(
-    plan: Plan,
-    parents: Sequence[Settings],
-    servers: Sequence[ServerRow],
-    typed: Sequence[Mapping[str, Any]],
-    notify: Notify,
-    *,
-    offline: bool,
+    plan: Plan, parent: Reader, typed: Typed, notify: Notify, *, offline: bool
 ) -> list[Outdated]:
     """A server is asked what it serves only if the fork was given its address or a context."""
-    named = {url for values in typed for urls in addresses(values).values() for url in urls}
-    sized = any("context_length" in values for values in typed)
+    given = [typed.values, *typed.variants]
+    named, sized = named_in(given), any("context_length" in values for values in given)
+    parents, servers = [stored_settings(run) for run in parent.runs], parent.rows(ServerRow)
     found = []
     for slot, spec in {slot_of(*spec): spec for spec in plan.specs}.items():
         role, settings = spec
@@ -46,19 +34,29 @@ async def outdated(
             continue
         if before.cut_loops and not settings.cut_loops:
             found.append(Outdated(*slot, endings=(LOOP,)))
+        urls, was = settings.servers_for(role), configured(RoleSpec(role, before))
+        resized = role in ROLES and (
+            before.context_length != settings.context_length
+            or (not urls and was.context != configured(spec).context)
+        )
         moved = placement(role, before) != placement(role, settings)
-        resized = role in ROLES and before.context_length != settings.context_length
-        urls = settings.servers_for(role)
         if not (moved or resized or (urls and (sized or named & {*urls}))):
             continue
         stored = [row.description for row in servers if (row.role, row.model, row.deployment) == slot]
-        now = describe(spec) if not urls else [] if offline else await _asked(spec)
-        change = _Change(merged(stored or [configured(RoleSpec(role, before))]), merged(now), moved, resized)
-        if (how := other_weights(change.then, change.now)) and not settings.same_model:
+        then = merged(stored or [was])
+        now = merged(describe(spec) if not urls else [] if offline else await _asked(spec))
+        if (how := other_weights(then, now)) and not settings.same_model:
             notify(f"the {role} is now another model ({how}), so its calls are made anew; {SAME_MODEL}")
-            found.append(Outdated(*slot, everything=True, description=change.now))
-        else:
-            found.append(_by_context(slot, change))
+            found.append(Outdated(*slot, everything=True, description=now))
+            continue
+        found.append(calls := _by_context(slot, then, now, resized=resized))
+        if not (now.context or calls.cut_off) and (
+            kept := count_outdated(parent, calls._replace(endings=(), cut_off=LIMITS))
+        ):
+            notify(
+                f"the {role}'s context is not known, so replies that were cut off ({kept:,}) are kept. "
+                "If it is longer now, add --set context_length=TOKENS, and they are asked for again"
+            )
     return found
 
 
@@ -73,14 +71,12 @@ async def _asked(spec: RoleSpec) -> Sequence[Description]:
         return []
 
 
-def _by_context(slot: Slot, change: _Change) -> Outdated:
-    """Where a context is not known, it may have grown. An overflow is free to try again; a cut-off is not."""
-    then, now, moved, resized = change
-    known = bool(then.context and now.context)
-    longer = (now.context or 0) > (then.context or 0) if known else moved or resized
+def _by_context(slot: Slot, then: Description, now: Description, *, resized: bool) -> Outdated:
+    """An overflow is free to try again, so a doubt is enough. A reply that was cut off is not."""
+    longer = now.context > (then.context or 0) if now.context else resized
     return Outdated(
         *slot,
-        endings=(REFUSED, OVERFLOW) if longer or not known else (REFUSED,),
+        endings=(REFUSED, OVERFLOW) if longer or not now.context else (REFUSED,),
         cut_off=LIMITS if longer else (),
         limit=JUDGES_TOKENS if slot.role in JUDGES else None,
         context=now.context,
