@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from prism_tui.analysis.clinic.failures import Group
-from prism_tui.analysis.population.fates import Lineage
+from prism_tui.analysis.population.lineage import Lineage
 from prism_tui.analysis.population.losses import last_loss
 from prism_tui_engine.core.calls import Reply
 from prism_tui_engine.verifiers.kinds import PREVENTED
@@ -15,7 +15,7 @@ from prism_tui_storage.queries import clinic
 from prism_tui_storage.reader import Reader, StoredCall, slices
 
 
-class Attempt(NamedTuple):
+class ReplyAttempt(NamedTuple):
     row: r.ReadingRow
     call: StoredCall
     reading: ParseResult | None  # None unless the prompted verifier's parser gives what was stored
@@ -26,7 +26,7 @@ class Attempt(NamedTuple):
 
 
 class Fate(NamedTuple):
-    """Of a trace in one run. The place is that of the cell which shows it."""
+    """What became of a trace in one run, and the last cell that shows it."""
 
     iteration: int
     slot: int
@@ -37,7 +37,7 @@ class Fate(NamedTuple):
 
 
 class Incident(NamedTuple):
-    attempts: tuple[Attempt, ...]
+    attempts: tuple[ReplyAttempt, ...]
     use: r.UseRow | None  # in the run that was asked about, if that one made the call
     question: str
     trace: r.TraceRow | None  # None for other roles, and until the verifier is done with it
@@ -56,12 +56,8 @@ def members(reader: Reader, run: int, group: Group, start: int, stop: int) -> li
 
 def locate(reader: Reader, groups: Sequence[Group], call: int) -> tuple[int, int] | None:
     """The first group that holds a call, and its place among that group's members."""
-    rows = [
-        row
-        for each in reader.rows(r.CallRow, id=call)
-        for row in reader.rows(r.ReadingRow, problem=each.problem, call=call)
-    ]
-    for row in rows:
+    problems = [each.problem for each in reader.rows(r.CallRow, id=call)]
+    for row in reader.rows(r.ReadingRow, problem=problems[0], call=call) if problems else ():
         for index, group in enumerate(groups):
             if group.role == row.role and group.name in ([row.kind] if row.kind else row.remarks.split(",")):
                 before = sum(count for remarks, count in group.parts if remarks < row.remarks)
@@ -97,15 +93,10 @@ def load_fate(incident: Incident, history: Callable[[int, int], History]) -> Fat
     return fate(history(incident.use.run, incident.use.problem), incident.attempts[-1].row.call)
 
 
-def reply_of(call: StoredCall) -> Reply:
-    return Reply(call.reply or "", call.reasoning or "", call.row.finish_reason or "stop")
-
-
-def _attempt(row: r.ReadingRow, call: StoredCall, steps: Sequence[str]) -> Attempt:
-    reading = (
-        read_reply(reply_of(call), steps or row.steps) if row.role == "verifier" and row.steps > 0 else None
-    )
-    return Attempt(row, call, reading if reading and reading.kind == row.kind else None)
+def _attempt(row: r.ReadingRow, call: StoredCall, steps: Sequence[str]) -> ReplyAttempt:
+    reply = Reply(call.reply or "", call.reasoning or "", call.row.finish_reason or "stop")
+    reading = read_reply(reply, steps or row.steps) if row.role == "verifier" and row.steps > 0 else None
+    return ReplyAttempt(row, call, reading if reading and reading.kind == row.kind else None)
 
 
 def fate(history: History, call: int) -> Fate | None:
@@ -118,13 +109,8 @@ def fate(history: History, call: int) -> Fate | None:
     if holders:
         last = max(holders, key=lambda particle: (particle.iteration, -particle.slot))
         cell = Lineage(history).cell(last.iteration, last.slot)
-        how = (
-            "kept"
-            if last.iteration >= max(history.tallies, default=0)
-            else "dropped"
-            if cell.dropped
-            else "replaced"
-        )
+        gone = "dropped" if cell.dropped else "replaced"
+        how = "kept" if last.iteration >= max(history.tallies, default=0) else gone
         place, check = (last.iteration, last.slot), checks[last.verification or 0]
     elif proposals:
         move = max(proposals, key=lambda move: move.iteration)

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from prism_tui.analysis.intervals import interval
 from prism_tui.analysis.report.build import Dataset
 from prism_tui.analysis.report.summary import Ranged, Summary
-from prism_tui.text.table import UNKNOWN, Table, interval, number, percent, pruned
+from prism_tui.text.table import UNKNOWN, Table, number, percent, pruned
 
 Binned = tuple[int, list[Summary], list[tuple[int, int]]]
 
@@ -28,13 +29,12 @@ def dynamics_tables(whole: Dataset) -> list[Table]:
 
 def evolving(dataset: Dataset) -> Dataset:
     """Without the methods whose traces are unfinished until the last, and so neither right nor wrong."""
-    return replace(
-        dataset, methods=[m for m in dataset.methods if not (m.traits.masked or m.traits.stepwise)]
-    )
+    whole = [method for method in dataset.methods if not (method.traits.masked or method.traits.stepwise)]
+    return replace(dataset, methods=whole)
 
 
 def together(names: Sequence[str], methods: Sequence[Summary]) -> str:
-    """Some of the methods, in few words."""
+    """A short label for some of the methods, such as "All but vote"."""
     if len(names) > 3:
         others = [method.name for method in methods if method.name not in names]
         if len(others) < 3:
@@ -108,9 +108,8 @@ def _pass_at(dataset: Dataset) -> Table:
     columns: dict[tuple[tuple[int, str], ...], list[str]] = {}
     for method in dataset.methods:
         if len(method.pass_at) > 1:
-            columns.setdefault(tuple((k, interval(e)) for k, e in method.pass_at.items()), []).append(
-                method.name
-            )
+            column = tuple((k, interval(estimate)) for k, estimate in method.pass_at.items())
+            columns.setdefault(column, []).append(method.name)
     ks = sorted({k for column in columns for k, _ in column})
     rows = [[str(k), *(dict(column).get(k, UNKNOWN) for column in columns)] for k in ks]
     header = ["k", *(together(names, dataset.methods) for names in columns.values())]
@@ -147,7 +146,7 @@ def _acceptance(dataset: Dataset) -> Table:
     def ranged(rate: Ranged | None, repeats: int) -> str:
         if rate is None:
             return UNKNOWN
-        return f"{rate.value:.3f}" + f" ({rate.low:.3f}–{rate.high:.3f})" * (repeats > 1)
+        return f"{rate.value:.3f} ({rate.low:.3f}–{rate.high:.3f})" if repeats > 1 else f"{rate.value:.3f}"
 
     rows = [
         [
@@ -158,9 +157,8 @@ def _acceptance(dataset: Dataset) -> Table:
         if (a := m.acceptance)
     ]
     header = ["Method", "P(accept | r<1)", "Score if accepted", "Score if rejected"]
-    notes = ["Parentheses hold the lowest and the highest repeat."] * any(
-        m.repeats > 1 for m in dataset.methods
-    )
+    repeated = any(method.repeats > 1 for method in dataset.methods)
+    notes = ["Parentheses hold the lowest and the highest repeat."] if repeated else []
     return Table("acceptance", "Acceptance (Table 3)", header, rows, notes)
 
 

@@ -9,13 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from prism_tui.analysis.report.outcomes import Outcomes, Step, load_outcomes
+from prism_tui.analysis.outcomes import Outcomes, Repeats, Step, load_outcomes
 from prism_tui_engine.problems.populations import UNKNOWN_QUESTION
 from prism_tui_engine.settings.parse import BUILT_IN
 from prism_tui_storage.queries.outcomes import questions
 from prism_tui_storage.reader import Reader
 
-Repeats = Sequence[Outcomes]
 Golds = dict[tuple[Hashable, int], str]  # by a problem's key and the hash of its whole text
 
 _NOT_THE_METHOD = ("method", "aggregator", "seed", "repeats")
@@ -100,7 +99,7 @@ def _add(
 
 
 def _continues(earlier: Repeats, new: Outcomes, golds: dict[Reader, Golds]) -> bool:
-    """Whether a run is a further repeat of these, and not the same draws again or something else."""
+    """Whether a run is a further repeat of these: the same settings and gold answers, and a new seed."""
     first = earlier[0]
     return (
         (new.run.name, new.run.aggregators) == (first.run.name, first.run.aggregators)

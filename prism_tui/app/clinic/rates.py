@@ -1,17 +1,16 @@
 """Failure rates by each thing that may explain them, and the remedies."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
-
 from textual.app import ComposeResult
-from textual.content import Content
 
 from prism_tui.analysis.clinic import findings
 from prism_tui.analysis.clinic.failures import Failures, Rate
+from prism_tui.app.clinic.marking import remedy
 from prism_tui.app.clinic.tabs import Tab
-from prism_tui.app.widgets.table import Column, Table
-from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, joined, one_line, percent, safe
-from prism_tui.app.widgets.textview import Block, TextView
+from prism_tui.app.widgets.base import pane
+from prism_tui.app.widgets.table import Cells, Column, LazyTable
+from prism_tui.app.widgets.text import FAILED, MUTED, joined, one_line, percent, safe
+from prism_tui.app.widgets.textview import TextView
+from prism_tui.app.widgets.wrapping import paragraph
 
 _BAR = 10
 _COLUMNS = (
@@ -24,12 +23,6 @@ _COLUMNS = (
 )
 
 
-class Row(NamedTuple):
-    by: str  # blank but for the first of its sort
-    name: str
-    rate: Rate
-
-
 class RatesScreen(Tab):
     NAME = "rates"
     HELP = """
@@ -39,38 +32,32 @@ role. Every attempt counts as a call, over all runs.
         A rate that grows with the number of steps points to a token limit or a context that is too short. \
 Repairs that fail as often as first attempts point to a server that ignores constraints.
     """
-    AUTO_FOCUS = "Table"
+    AUTO_FOCUS = "LazyTable"
 
     def panes(self) -> ComposeResult:
-        yield Table(_COLUMNS, _cells, empty="No reply has been read yet.")
-        remedies = TextView(id="remedies").add_class("pane")
-        remedies.border_title = "Remedies"
-        yield remedies
+        yield LazyTable(_COLUMNS, lambda row: _cells(*row), empty="No reply has been read yet.")
+        yield pane(TextView(id="remedies"), "Remedies")
 
     def reload(self) -> None:
         failures = Failures.of(self.reader)
-        self.query_one(Table).show_rows(
-            [
-                Row(by * (place == 0), name, rate)
-                for by, rates in (failures.breakdown() | {"role": failures.roles()}).items()
-                for place, (name, rate) in enumerate(rates.items())
-            ]
-        )
-        blocks = [Block(findings.of_failures(failures))]
+        groups = failures.breakdown() | {"role": failures.roles()}
+        rows = [
+            ("" if k else by, *each) for by, rates in groups.items() for k, each in enumerate(rates.items())
+        ]
+        self.query_one(LazyTable).show_rows(rows)
+        blocks = [paragraph(findings.of_failures(failures))]
         for group in failures.groups():
             if group.failed:
-                advice, setting = failures.remedy(group.role, group.name)
                 what = safe(f"{group.role} {group.name} ({group.size:,}): ", "bold")
-                blocks.append(Block(what + safe(f"{advice} ") + safe(setting, ACCENT), safe("! ", FAILED)))
+                blocks.append(paragraph(what + remedy(failures, group), safe("! ", FAILED)))
         self.query_one(TextView).show(*blocks, keep_place=True)
 
 
-def _cells(row: Row) -> Sequence[str | Content]:
-    rate = row.rate
+def _cells(by: str, name: str, rate: Rate) -> Cells:
     bar = "━" * round(_BAR * (rate.share or 0))
     return (
-        safe(row.by, MUTED),
-        one_line(row.name.rpartition("/")[2]),
+        safe(by, MUTED),
+        one_line(name.rpartition("/")[2]),
         f"{rate.calls:,}",
         f"{rate.failed:,}",
         safe(f"{percent(rate.share):>4} ") + safe(bar, FAILED),

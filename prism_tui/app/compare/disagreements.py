@@ -2,19 +2,18 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
-from textual.content import Content
+from textual.binding import Binding
 from textual.widgets import Static
 
 from prism_tui.analysis import metrics
-from prism_tui.analysis.report.comparison import Entry
-from prism_tui.analysis.report.scoreboard import disagreements_between
+from prism_tui.analysis.report.comparison import Entry, disagreements_between
 from prism_tui.app.base import ExperimentScreen
-from prism_tui.app.widgets.table import Column, Table
-from prism_tui.app.widgets.text import MUTED, RIGHT, WRONG, joined, level, one_line, safe, thinned
+from prism_tui.app.widgets.chart import level, thinned
+from prism_tui.app.widgets.table import Cells, Column, LazyTable
+from prism_tui.app.widgets.text import MUTED, graded, joined, one_line, safe
 from prism_tui_storage.queries.disagreements import Disagreement
 from prism_tui_storage.reader import Reader
 from prism_tui_storage.records import ProblemRow, TallyRow
@@ -32,14 +31,13 @@ COLUMNS = (
 _SPARK = 6
 
 
-class Row(NamedTuple):
+class DisagreementRow(NamedTuple):
     found: Disagreement
     problem: ProblemRow
     tallies: tuple[list[TallyRow], ...]  # of each side
 
 
 class DisagreementScreen(ExperimentScreen):
-    CSS_PATH = "compare.tcss"
     HELP = """Problems where one of two methods is right and the other wrong, repeat by repeat.
 Without gold answers, those where their answers are written differently.
 
@@ -47,23 +45,22 @@ Without gold answers, those where their answers are written differently.
 right     the share of right particles in each population, from the first to the last
 
 Enter opens the populations of the method that was wrong."""
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("a", "open(0)", "open in A", tooltip="This problem's populations"),
         Binding("b", "open(1)", "open in B", tooltip="This problem's populations"),
     ]
 
     def __init__(self, reader: Reader, first: Entry, second: Entry) -> None:
-        super().__init__(reader)
+        super().__init__(reader, "compare", "disagreements")
         self._entries = (first, second)
-        self._table: Table[Row] = Table(COLUMNS, self._cells, empty="They do not disagree on any problem.")
+        self._table: LazyTable[DisagreementRow] = LazyTable(
+            COLUMNS, self._cells, empty="They do not disagree on any problem."
+        )
 
     def body(self) -> ComposeResult:
         yield Static(id="sentence")
         yield self._table
         yield Static(id="question", classes="pane")
-
-    def crumbs(self) -> Sequence[str | Content]:
-        return (*super().crumbs(), "compare", "disagreements")
 
     def reload(self) -> None:
         self.in_background(partial(disagreements_between, self.reader, *self._entries), self._show)
@@ -76,35 +73,31 @@ Enter opens the populations of the method that was wrong."""
         self.query_one("#sentence", Static).update(joined(*parts))
         self._table.show(len(found), lambda start, stop: self._rows(found[start:stop]))
 
-    def _rows(self, found: Sequence[Disagreement]) -> list[Row]:
+    def _rows(self, found: Sequence[Disagreement]) -> list[DisagreementRow]:
         rows = self.reader.rows
         with self.reader.snapshot():
             return [
-                Row(each, problem, tuple(rows(TallyRow, problem=each.problem, run=run) for run in each.runs))
+                DisagreementRow(
+                    each, problem, tuple(rows(TallyRow, problem=each.problem, run=run) for run in each.runs)
+                )
                 for each in found
                 for problem in rows(ProblemRow, problem=each.problem)
             ]
 
-    def _cells(self, row: Row) -> Sequence[str | Content]:
+    def _cells(self, row: DisagreementRow) -> Cells:
         found, cells = row.found, []
         for answer, correct, tallies in zip(found.answers, found.correct, row.tallies, strict=True):
-            mark, style = {True: ("✓ ", RIGHT), False: ("✗ ", WRONG), None: ("", "")}[correct]
-            cells.append(one_line(mark + ("no answer" if answer is None else answer), style))
+            cells.append(graded(answer, correct))
             cells.append(safe("".join(level(metrics.pop_acc(tally)) for tally in thinned(tallies, _SPARK))))
         repeat = self.reader.runs[found.runs[0] - 1].repeat + 1
         cause = metrics.why_wrong(row.tallies[found.correct.index(False)]) if False in found.correct else ""
-        return (
-            one_line(row.problem.name),
-            str(repeat),
-            one_line(row.problem.gold or ""),
-            *cells,
-            safe(cause, MUTED),
-        )
+        name, gold = one_line(row.problem.name), one_line(row.problem.gold or "")
+        return name, str(repeat), gold, *cells, safe(cause, MUTED)
 
-    def on_table_highlighted(self, event: Table.Highlighted) -> None:
+    def on_lazy_table_highlighted(self, event: LazyTable.Highlighted) -> None:
         self.query_one("#question", Static).update(one_line(self.reader.text(event.row.problem.text)))
 
-    def on_table_selected(self, event: Table.Selected) -> None:
+    def on_lazy_table_selected(self, event: LazyTable.Selected) -> None:
         self.action_open(int(bool(event.row.found.correct[0])))
 
     def action_open(self, side: int) -> None:

@@ -4,14 +4,12 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from textual.app import ComposeResult
 from textual.containers import Vertical
 
 from prism_tui.app.base import ExperimentScreen
-from prism_tui.app.chore import LatestOnlyWorker
 from prism_tui.app.dashboard import cells
-from prism_tui.app.widgets.choices import Choices
-from prism_tui.app.widgets.table import WINDOW, Column, Table
+from prism_tui.app.widgets.bars import Choices
+from prism_tui.app.widgets.table import WINDOW, Column, LazyTable
 from prism_tui.app.widgets.text import MUTED, safe
 from prism_tui_storage.queries.overview import Line, lines, ordered, passing
 
@@ -24,15 +22,14 @@ FILTERS = {
     "failed": "had a verifier failure",
     "open": "begun, and not finished",
 }
-SORTS = {
-    "problem": False,
-    "outcome": False,
-    "right": False,
-    "score": False,
-    "answers": True,
-    "failures": True,
+SORTS = {  # the column that shows each key, and whether it begins descending, to put the worst problems first
+    "problem": ("problem", False),
+    "outcome": ("outcome", False),
+    "right": ("right", False),
+    "score": ("scores", False),
+    "answers": ("answers", True),
+    "failures": ("failed", True),
 }
-"""Whether each begins descending, so as to put the most troubled problems first."""
 
 
 @dataclass(frozen=True)
@@ -43,25 +40,22 @@ class View:
     descending: bool = False
 
     def sorted_by(self, by: str) -> "View":
-        return replace(self, by=by, descending=not self.descending if by == self.by else SORTS[by])
+        return replace(self, by=by, descending=not self.descending if by == self.by else SORTS[by][1])
 
 
 class Problems(Vertical):
     def __init__(self, page: ExperimentScreen, run: int, problem: int) -> None:
-        super().__init__()
-        self._chore, self._reader = LatestOnlyWorker(page), page.reader
+
+        self._page, self._reader = page, page.reader
         self.view = View(run)
-        self.table: Table[Line] = Table([], cells.cells)
-        self._choices = Choices()
+        self.table: LazyTable[Line] = LazyTable([], cells.cells)
+        self._choices = Choices(self.filter)
+        super().__init__(self._choices, self.table)
         self._columns: Sequence[Column] = ()
         self._counts: dict[str, int] = {}
         self._order: Sequence[int] = range(self._reader.problem_count)
         self._shown = self.view  # the view that `_order` is of
         self.table.cursor = problem
-
-    def compose(self) -> ComposeResult:
-        yield self._choices
-        yield self.table
 
     def size_columns(self, particles: int, iterations: int) -> None:
         first = lines(self._reader, self.view.run, [*range(WINDOW), self._reader.problem_count - 1])
@@ -75,7 +69,7 @@ class Problems(Vertical):
             self.table.refetch()
         else:
             self._fill(replace(self._shown, run=self.view.run), self._order)
-        self._reorder(patient=same_run)
+        self._reorder(throttled=same_run)
 
     def change(self, view: View) -> None:
         self.view = view
@@ -91,7 +85,7 @@ class Problems(Vertical):
                 labels.append(safe(f"{key}:", MUTED) + safe(label, "" if count else MUTED))
         self._choices.show(labels, list(FILTERS).index(self.view.only))
 
-    def _reorder(self, *, patient: bool = False) -> None:
+    def _reorder(self, *, throttled: bool = False) -> None:
         view = self.view
 
         def order() -> tuple[Sequence[int], int]:
@@ -105,7 +99,7 @@ class Problems(Vertical):
                 if (view, problems) != (self._shown, self._order):
                     self._fill(view, problems)
 
-        self._chore.ask(order, done, patient=patient)
+        self._page.in_background(order, done, group="order", throttled=throttled)
 
     def _fill(self, view: View, order: Sequence[int]) -> None:
         """The cursor stays with its problem, unless the user has asked for another filter or sort."""
@@ -114,22 +108,22 @@ class Problems(Vertical):
             with suppress(ValueError):
                 cursor = order.index(self._order[self.table.cursor])
         self._shown, self._order = view, order
-        marked = cells.SORTED_BY[view.by]
-        arrow = "↓" if view.descending else "↑"
-        self.table.columns = [replace(c, title=c.title + arrow * (c.title == marked)) for c in self._columns]
+        marked, arrow = SORTS[view.by][0], "↓" if view.descending else "↑"
+        self.table.columns = [
+            replace(c, title=marked + arrow) if c.title == marked else c for c in self._columns
+        ]
         self.table.empty = (
-            f"No problem here {FILTERS[view.only]}." if view.only != "open" else "None is open."
+            "None is open." if view.only == "open" else f"No problem here {FILTERS[view.only]}."
         )
         self.table.show(
             len(order), lambda start, stop: lines(self._reader, view.run, order[start:stop]), cursor=cursor
         )
-        self.post_message(Table.Highlighted(self.table, self.table.cursor, self.table.row))
+        self.post_message(LazyTable.Highlighted(self.table, self.table.cursor, self.table.row))
 
-    def on_choices_chosen(self, event: Choices.Chosen) -> None:
-        event.stop()
-        self.change(replace(self.view, only=list(FILTERS)[event.index]))
+    def filter(self, index: int) -> None:
+        self.change(replace(self.view, only=list(FILTERS)[index % len(FILTERS)]))
 
-    def on_table_header_clicked(self, event: Table.HeaderClicked) -> None:
-        for by, title in cells.SORTED_BY.items():
+    def on_lazy_table_header_clicked(self, event: LazyTable.HeaderClicked) -> None:
+        for by, (title, _) in SORTS.items():
             if title == self._columns[event.index].title:
                 self.change(self.view.sorted_by(by))

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from prism_tui.analysis import metrics
+from prism_tui.app.dashboard.settings import model_of
 from prism_tui.app.watch import changed_at
 from prism_tui.samples import samples_folder
 from prism_tui_storage import presence
@@ -27,7 +28,7 @@ def experiment_files(places: Iterable[Path]) -> list[Path]:
     return list(found.values())
 
 
-class Summary(NamedTuple):
+class FileSummary(NamedTuple):
     experiment: ExperimentRow
     engine_status: EngineStatusRow
     state: presence.State
@@ -36,31 +37,20 @@ class Summary(NamedTuple):
     accuracies: dict[str, float | None]  # by the name of the run, its repeats pooled
 
 
-def summarise(path: Path) -> Summary | BadInput:
+def summarise(path: Path) -> FileSummary | BadInput:
     try:
         reader = Reader(path)
         with reader.snapshot():
             engine_status, totals = reader.engine_status(), outcomes(reader)
-    except BadInput as trouble:
-        return trouble
+    except BadInput as error:
+        return error
     accuracies = {}
     for name in dict.fromkeys(run.name for run in reader.runs):
         repeats = [totals[run.run] for run in reader.runs if run.name == name and run.run in totals]
-        accuracies[name] = metrics.ratio(sum(t.correct for t in repeats), sum(t.graded for t in repeats))
-    models = dict.fromkeys(str(model) for run in reader.runs if (model := model_of(run.config)))
-    return Summary(
-        reader.experiment,
-        engine_status,
-        presence.state(engine_status),
-        reader.problem_count,
-        [*models],
-        accuracies,
-    )
-
-
-def model_of(config: dict[str, object]) -> str:
-    """The generator's name, without its maker's."""
-    return str(config.get("generator_model") or config.get("model") or "").rstrip("/").rpartition("/")[2]
+        accuracies[name] = metrics.accuracy(*repeats)
+    models = list(dict.fromkeys(filter(None, (model_of(run.config) for run in reader.runs))))
+    state = presence.state(engine_status)
+    return FileSummary(reader.experiment, engine_status, state, reader.problem_count, models, accuracies)
 
 
 def newest(folder: Path) -> Reader | None:

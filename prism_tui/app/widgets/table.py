@@ -2,22 +2,21 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from textual import events
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.cache import LRUCache
 from textual.content import Content
 from textual.geometry import Size
-from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from prism_tui.app.widgets.keys import moving
-from prism_tui.app.widgets.text import MUTED, fit, safe, to_strip
-from prism_tui_storage.errors import BadInput
+from prism_tui.app.widgets.base import moving, reporting, to_strip
+from prism_tui.app.widgets.text import MUTED, fit, safe
 
-Row = TypeVar("Row")
+R = TypeVar("R")
+Cells = Sequence[str | Content]  # of one row
 WINDOW = 64  # rows fetched at once
 _GAP = 2
 
@@ -42,24 +41,20 @@ def widths(columns: Sequence[Column], room: int) -> list[int]:
     return [c.width + max(0, spare) * c.grow // shares if i in kept else 0 for i, c in enumerate(columns)]
 
 
-class Table(ScrollView, Generic[Row], can_focus=True, inherit_bindings=False):
+class LazyTable(ScrollView, Generic[R], can_focus=True, inherit_bindings=False):
     """`cells` turns a row into one line for each column. A plain string is never markup."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("enter", "select", "open"),
         *moving("next row", "previous row", "first row", "last row"),
     ]
-    COMPONENT_CLASSES: ClassVar[set[str]] = {"table--header", "table--cursor"}
+    COMPONENT_CLASSES = {"table--header", "table--cursor"}
 
     @dataclass
-    class Event(Message):
-        table: "Table[Any]"
+    class Event(events.Event):
+        table: "LazyTable[Any]"
         index: int
         row: Any
-
-        @property
-        def control(self) -> "Table[Any]":
-            return self.table
 
     class Highlighted(Event):
         """The cursor is on another row, or its row has changed."""
@@ -73,20 +68,20 @@ class Table(ScrollView, Generic[Row], can_focus=True, inherit_bindings=False):
     def __init__(
         self,
         columns: Sequence[Column],
-        cells: Callable[[Row], Sequence[str | Content]],
+        cells: Callable[[R], Cells],
         *,
-        empty: str = "Nothing here.",
+        empty: str = "None.",
         id: str | None = None,
     ) -> None:
         super().__init__(id=id)
         self.columns, self.cells, self.empty = columns, cells, empty
         self.count = self.cursor = 0
-        self._fetch: Callable[[int, int], Sequence[Row]] = lambda start, stop: ()
-        self._windows: LRUCache[int, Sequence[Row]] = LRUCache(16)
+        self._fetch: Callable[[int, int], Sequence[R]] = lambda start, stop: ()
+        self._windows: LRUCache[int, Sequence[R]] = LRUCache(16)
         self._strips: LRUCache[tuple[int, int, bool], Strip] = LRUCache(512)
 
     def show(
-        self, count: int, fetch: Callable[[int, int], Sequence[Row]], *, cursor: int | None = None
+        self, count: int, fetch: Callable[[int, int], Sequence[R]], *, cursor: int | None = None
     ) -> None:
         """`fetch(start, stop)` gives rows. The cursor keeps its place unless told."""
         self.count, self._fetch = count, fetch
@@ -100,7 +95,7 @@ class Table(ScrollView, Generic[Row], can_focus=True, inherit_bindings=False):
         else:
             self._announce(self.Highlighted)
 
-    def show_rows(self, rows: Sequence[Row], *, cursor: int | None = None) -> None:
+    def show_rows(self, rows: Sequence[R], *, cursor: int | None = None) -> None:
         self.show(len(rows), lambda start, stop: rows[start:stop], cursor=cursor)
 
     def refetch(self) -> None:
@@ -116,21 +111,19 @@ class Table(ScrollView, Generic[Row], can_focus=True, inherit_bindings=False):
         if self.cursor in changed:
             self._announce(self.Highlighted)
 
-    def row_at(self, index: int) -> Row | None:
+    def row_at(self, index: int) -> R | None:
         if not 0 <= index < self.count:
             return None
         window, offset = divmod(index, WINDOW)
         if (rows := self._windows.get(window)) is None:
-            try:
+            rows = ()
+            with reporting(self):
                 rows = self._fetch(window * WINDOW, min(self.count, (window + 1) * WINDOW))
-            except BadInput as trouble:
-                rows = ()
-                self.notify(str(trouble), severity="error")
             self._windows[window] = rows
         return rows[offset] if offset < len(rows) else None
 
     @property
-    def row(self) -> Row | None:
+    def row(self) -> R | None:
         """The one under the cursor."""
         return self.row_at(self.cursor)
 
@@ -213,7 +206,7 @@ class Table(ScrollView, Generic[Row], can_focus=True, inherit_bindings=False):
             line = self._line(" ", self.cells(row))
         return to_strip(self, fit(line, width), style)
 
-    def _line(self, marker: str, cells: Sequence[str | Content]) -> Content:
+    def _line(self, marker: str, cells: Cells) -> Content:
         fitted = [
             fit(_flat(safe(cell)), width, right=column.right)
             for cell, column, width in zip(cells, self.columns, self.column_widths, strict=True)

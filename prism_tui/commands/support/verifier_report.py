@@ -7,10 +7,8 @@ from typing import Any
 
 from prism_tui.analysis.clinic import findings
 from prism_tui.analysis.clinic.agreement import agreement
-from prism_tui.analysis.clinic.cost import Cost
 from prism_tui.analysis.clinic.failures import Failures, Rate
-from prism_tui.analysis.clinic.quality import Quality
-from prism_tui.analysis.clinic.survey import Survey
+from prism_tui.analysis.clinic.surveys import Cost, Quality, Survey
 from prism_tui.console import counting
 from prism_tui.text.formats import for_output
 from prism_tui.text.table import Table, number, share
@@ -19,6 +17,7 @@ from prism_tui_storage.queries import clinic
 from prism_tui_storage.reader import Reader
 from prism_tui_storage.records import ProgressTotal, RunRow
 
+Rows = Iterable[Iterable[object]]
 _PIPED_WIDTH = 110
 _LISTED = 10  # rows of a long list that are printed as text; JSON has them all
 
@@ -36,7 +35,7 @@ def failures_of(reader: Reader, *, with_cost: bool) -> VerifierReport:
     failures = Failures.of(reader)
     groups, rates = failures.groups(), failures.breakdown()
     remedies = [(g.role, g.name, failures.remedy(g.role, g.name)) for g in groups if g.failed]
-    checkup = VerifierReport(
+    report = VerifierReport(
         failures.verifier()._asdict()
         | {
             "remarks": {g.name: g.size for g in groups if not g.failed and g.role == "verifier"},
@@ -45,66 +44,64 @@ def failures_of(reader: Reader, *, with_cost: bool) -> VerifierReport:
             "remedies": [{"role": role, "kind": kind, **each._asdict()} for role, kind, each in remedies],
         }
     )
-    kinds = [(g.role, g.name, f"{g.size:,}", share(g.size / g.calls), g.failed) for g in groups]
+    failed, remarked = (
+        [(g.role, g.name, f"{g.size:,}", share(g.size / g.calls)) for g in groups if g.failed == wanted]
+        for wanted in (True, False)
+    )
     by_cause = [
         (by, name, f"{rate.calls:,}", f"{rate.failed:,}", share(rate.share))
         for by, own in rates.items()
         for name, rate in own.items()
-        if len(own) > 1 and checkup.data["failed"]
+        if len(own) > 1 and report.data["failed"]
     ]
-    checkup.parts += [
+    report.parts += [
         [findings.of_failures(failures)],
-        _table("Failures", ("role", "kind", "calls", "share"), (k[:-1] for k in kinds if k[-1]), 2),
-        _table(
-            "Read with a remark",
-            ("role", "remark", "calls", "share"),
-            (k[:-1] for k in kinds if not k[-1]),
-            2,
-        ),
+        _table("Failures", ("role", "kind", "calls", "share"), failed, 2),
+        _table("Read with a remark", ("role", "remark", "calls", "share"), remarked, 2),
         _table("The verifier's rates", ("by", "", "calls", "failed", "rate"), by_cause, 2),
         [f"Remedy for {role} {kind}: {remedy}" for role, kind, remedy in remedies],
     ]
     if with_cost:
-        checkup.data["cost"] = []
+        report.data["cost"] = []
         for run in sorted({total.run for total in reader.rows(ProgressTotal) if total.failures}):
-            _add_cost(checkup, reader, reader.runs[run - 1])
-    return checkup
+            _add_cost(report, reader, reader.runs[run - 1])
+    return report
 
 
-def _add_cost(checkup: VerifierReport, reader: Reader, run: RunRow) -> None:
+def _add_cost(report: VerifierReport, reader: Reader, run: RunRow) -> None:
     _survey(cost := Cost(), reader, run)
     names = clinic.names(reader, [lost.problem for lost in cost.lost])
     header = ("problem", "kind", "how", "iteration", "slot")
-    rows = [(names[p], kind, fell.how, fell.iteration, fell.slot) for p, fell, kind, _ in cost.lost]
-    checkup.data["cost"].append(_about(run) | vars(cost) | {"lost": _records(header, rows)})
-    checkup.parts += [
+    rows = [(names[problem], *rest) for problem, *rest, _ in cost.lost]
+    report.data["cost"].append(_about(run) | vars(cost) | {"lost": _records(header, rows)})
+    report.parts += [
         [f"Cost to {run_name(run)}", *findings.of_cost(cost)],
         _table("Last right answers lost", header, rows, 3, _LISTED),
     ]
 
 
 def quality_of(reader: Reader) -> VerifierReport:
-    checkup = VerifierReport({"runs": []})
+    report = VerifierReport({"runs": []})
     for run in reader.runs:
-        (_add_agreement if run.traits.labelling else _add_quality)(checkup, reader, run)
-    return checkup
+        (_add_agreement if run.traits.labelling else _add_quality)(report, reader, run)
+    return report
 
 
-def _add_agreement(checkup: VerifierReport, reader: Reader, run: RunRow) -> None:
+def _add_agreement(report: VerifierReport, reader: Reader, run: RunRow) -> None:
     found = agreement(clinic.compared(reader, run.run))
     by_label = {label: each._asdict() for label, each in found.by_label.items()}
     waiting = reader.problem_count - found.solutions
-    checkup.data["runs"].append(_about(run) | found._asdict() | {"by_label": by_label, "waiting": waiting})
-    left = [f"Not yet verified, and left out: {waiting:,}."] * bool(waiting)
-    checkup.parts.append([run_name(run), *findings.of_agreement(found), *left])
+    report.data["runs"].append(_about(run) | found._asdict() | {"by_label": by_label, "waiting": waiting})
+    left = [f"Not yet verified, and left out: {waiting:,}."] if waiting else []
+    report.parts.append([run_name(run), *findings.of_agreement(found), *left])
 
 
-def _add_quality(checkup: VerifierReport, reader: Reader, run: RunRow) -> None:
+def _add_quality(report: VerifierReport, reader: Reader, run: RunRow) -> None:
     _survey(quality := Quality(), reader, run)
     wrong, header = quality.worst(right=False), ("problem", "iteration", "slot", "score")
     names = clinic.names(reader, [check.problem for check in wrong])
     rows = [(names[check.problem], check.iteration, check.slot, round(check.score, 3)) for check in wrong]
-    checkup.data["runs"].append(
+    report.data["runs"].append(
         _about(run)
         | {
             "traces": quality.counts.total(),
@@ -118,7 +115,7 @@ def _add_quality(checkup: VerifierReport, reader: Reader, run: RunRow) -> None:
         }
     )
     bins = [(number(b.mean_score), f"{b.traces:,}", share(b.right)) for b in quality.calibration]
-    checkup.parts += [
+    report.parts += [
         [run_name(run), *findings.of_quality(quality)],
         _table("Calibration", ("mean score", "traces", "right"), bins, 1),
         _table("Confidently wrong", header, rows, 1, _LISTED),
@@ -139,19 +136,12 @@ def _as_data(rates: dict[str, Rate]) -> dict[str, dict[str, Any]]:
     return {name: rate._asdict() for name, rate in rates.items()}
 
 
-def _records(header: tuple[str, ...], rows: Iterable[Iterable[object]]) -> list[dict[str, object]]:
+def _records(header: tuple[str, ...], rows: Rows) -> list[dict[str, object]]:
     return [dict(zip(header, row, strict=True)) for row in rows]
 
 
-def _table(
-    title: str,
-    header: tuple[str, ...],
-    rows: Iterable[Iterable[object]],
-    labels: int,
-    most: int | None = None,
-) -> Table:
+def _table(title: str, header: tuple[str, ...], rows: Rows, labels: int, most: int | None = None) -> Table:
     cells = [[str(cell) for cell in row] for row in rows]
     left = len(cells) - len(cells[:most])
-    return Table(
-        "", title, header, cells[:most], [f"And {left:,} more, which --json lists."] * bool(left), labels
-    )
+    notes = [f"And {left:,} more, which --json lists."] if left else []
+    return Table("", title, header, cells[:most], notes, labels)

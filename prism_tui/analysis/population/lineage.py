@@ -1,22 +1,30 @@
-"""Where each particle came from, and what became of it."""
+"""A run's family tree: each particle's parent, offspring and move."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from msgspec import Struct
 
-from prism_tui.analysis.population.moments import last_iteration
+from prism_tui.analysis.population.replay import last_iteration
 from prism_tui_engine.core.smc import ROUNDING
 from prism_tui_storage.history import History
 from prism_tui_storage.records import MoveRow, ParticleRow
 from prism_tui_storage.summaries import slope
 
 
-class Held(NamedTuple):
+class ScoredTrace(NamedTuple):
     """A trace and its verification, as a particle or a proposal holds them."""
 
     trace: int
     verification: int | None
+
+
+class GridPosition(NamedTuple):
+    """A particle; with NO_SLOT, a whole iteration; past the last iteration, the vote."""
+
+    iteration: int
+    slot: int
 
 
 class Cell(Struct, frozen=True):
@@ -32,6 +40,10 @@ class Cell(Struct, frozen=True):
     clamp: float | None  # the score to which the next iteration held it
 
     @property
+    def position(self) -> GridPosition:
+        return GridPosition(self.iteration, self.slot)
+
+    @property
     def cloned(self) -> bool:
         return self.parent not in (None, self.slot)
 
@@ -40,14 +52,14 @@ class Cell(Struct, frozen=True):
         return self.offspring == ()
 
     @property
-    def held(self) -> Held | None:
-        return Held(self.particle.trace, self.particle.verification) if self.particle else None
+    def held(self) -> ScoredTrace | None:
+        return ScoredTrace(self.particle.trace, self.particle.verification) if self.particle else None
 
     @property
-    def proposal(self) -> Held | None:
+    def proposal(self) -> ScoredTrace | None:
         if self.move is None or self.move.proposal is None:
             return None
-        return Held(self.move.proposal, self.move.proposal_verification)
+        return ScoredTrace(self.move.proposal, self.move.proposal_verification)
 
     @property
     def outcome(self) -> str | None:
@@ -134,7 +146,7 @@ class Lineage:
         return family
 
     def birth(self, t: int, slot: int) -> Cell:
-        """Where the trace that a slot holds was written and verified."""
+        """The cell in which a slot's trace was written and verified."""
         for place in self.ancestors(t, slot):
             move = self.history.moves.get(place[0], {}).get(place[1])
             if move and move.accepted and move.proposal is not None:
@@ -147,3 +159,30 @@ class Lineage:
         if not (total := sum(weights.values())):
             return None
         return self.sizes[min(t + 1, self.last)] * weights[slot] / total
+
+
+_MOST_SLOTS = 100_000
+
+
+def flaws(history: History) -> Iterator[str]:
+    """Ways in which its populations do not fit together, as only a damaged file has."""
+    last = last_iteration(history)
+    for t in range(last + 1):
+        members, before = history.particles.get(t, {}), history.particles.get(t - 1, {})
+        complete = t < last or t in history.tallies or bool(history.answers)
+        whole = t in history.tallies and members and members.keys() == set(range(len(members)))
+        if complete and not whole:
+            yield f"population {t} is not whole"
+        if not all(0 <= slot < _MOST_SLOTS for slot in members):
+            yield f"population {t} has a slot out of range"
+        used = {member.parent_slot for member in members.values()} - {None}
+        if resample := history.resamples.get(t):
+            used.update(resample.ancestors)
+        if arbitration := history.arbitrations.get(t):
+            used.update((arbitration.slot_a, arbitration.slot_b))
+        if not before.keys() >= used:
+            yield f"iteration {t} uses a slot that the population before it lacks"
+    if not all(0 <= t <= last for t in (*history.tallies, *history.particles)):
+        yield "there are rows for an iteration that never began"
+    if any(pick.slot not in (None, *history.particles.get(last, ())) for pick in history.answers.values()):
+        yield "an answer comes from a slot that the last population lacks"

@@ -1,19 +1,20 @@
-"""`?`: what the screen shows, and every key that works on it."""
+"""What appears over a screen: its help, or a question to confirm."""
 
 from inspect import cleandoc
-from typing import ClassVar
 
 from textual import events
 from textual.app import ComposeResult
-from textual.binding import ActiveBinding, Binding, BindingType
-from textual.containers import Horizontal
+from textual.binding import ActiveBinding, Binding
+from textual.containers import Horizontal, Vertical
 from textual.screen import ModalScreen, Screen
+from textual.widgets import Static
 
-from prism_tui.app.base import WIDE
-from prism_tui.app.widgets.bars import bindings_of
+from prism_tui.app.widgets.bars import KeyBar, bindings_of
 from prism_tui.app.widgets.text import ACCENT, MUTED, fit, joined, safe
-from prism_tui.app.widgets.textview import Block, TextView
+from prism_tui.app.widgets.textview import TextView
+from prism_tui.app.widgets.wrapping import Passage, paragraph
 
+WIDE, TALL = 110, 32  # the columns and rows from which screens use their roomier layouts
 _KEYS_WIDTH = 11
 
 
@@ -27,7 +28,7 @@ def described(screen: Screen[None]) -> list[list[ActiveBinding]]:
 
 
 class HelpScreen(ModalScreen[None]):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,question_mark,f1,q", "dismiss", "close")]
+    BINDINGS = [Binding("escape,question_mark,f1,q", "dismiss", "close")]
 
     def __init__(self, page: Screen[None]) -> None:
         super().__init__()
@@ -46,12 +47,28 @@ class HelpScreen(ModalScreen[None]):
             else:
                 yield TextView(*main, f"\n{self._about}\n" if self._about else "", *rest)
 
-    def _entry(self, group: list[ActiveBinding]) -> Block:
+    def _entry(self, group: list[ActiveBinding]) -> Passage:
         keys = " ".join(dict.fromkeys(self.app.get_key_display(active.binding) for active in group))
         binding = group[0].binding
         meaning = joined(binding.description, safe(binding.tooltip, MUTED), by="  ")
-        return Block(meaning, fit(safe(keys, f"bold {ACCENT}"), _KEYS_WIDTH))
+        return paragraph(meaning, fit(safe(keys, f"bold {ACCENT}"), _KEYS_WIDTH))
 
     def on_click(self, event: events.Click) -> None:
         if event.widget is self:
             self.dismiss()
+
+
+class ConfirmScreen(ModalScreen[bool]):
+    BINDINGS = [
+        Binding("y", "dismiss(True)", "yes"),
+        Binding("n,escape,enter,q", "dismiss(False)", "no"),
+    ]
+
+    def __init__(self, question: str, detail: str) -> None:
+        super().__init__()
+        self._text = safe(question, "bold") + safe(f"\n\n{detail}\n")
+
+    def compose(self) -> ComposeResult:
+        with Vertical():
+            yield Static(self._text)
+            yield KeyBar()
