@@ -1,5 +1,6 @@
 """A run's results, and the metrics that need intervals, as arrays by problem. NaN is unknown."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
@@ -7,10 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from prism_tui.analysis.intervals import Floats, known
+from prism_tui_engine.core.descriptions import merged, mismatch
 from prism_tui_storage.errors import BadInput
 from prism_tui_storage.queries import outcomes as queries
 from prism_tui_storage.reader import Reader
-from prism_tui_storage.records import RunRow, TallyTotal
+from prism_tui_storage.records import Description, RunRow, ServerRow, TallyTotal
 
 Places = NDArray[np.int64]
 Step = Callable[[], None]  # called now and then, so that slow work can show progress
@@ -45,6 +47,15 @@ class Outcomes:
     to_wrong: Floats
     resample_flip: Floats
     totals: list[TallyTotal]  # of the finished problems, by iteration
+    served: dict[str, Description]  # by role: what is known of its model
+
+    def same_model(self, other: "Outcomes", role: str) -> bool:
+        """For a role whose model has the same name in both: whether nothing says that it was another."""
+        ours, theirs = (each.served.get(role, Description()) for each in (self, other))
+        if mismatch(ours, theirs) or mismatch(theirs, ours):
+            return False
+        known = self.reader is not other.reader and ours.identity.keys() & theirs.identity.keys()
+        return bool(known) or self.run.deployments.get(role, 0) == other.run.deployments.get(role, 0)
 
 
 Repeats = Sequence[Outcomes]  # of one method
@@ -81,7 +92,7 @@ def load_outcomes(reader: Reader, places: Places, count: int, step: Step = lambd
             step()
             tallies, totals = _arrays(queries.tallies(reader)), queries.finished_totals(reader)
             step()
-            answers = queries.answers(reader)
+            answers, servers = queries.answers(reader), reader.rows(ServerRow)
         kinds = {name: code for code, name in enumerate(set(answers["aggregator"]))}
         picks = _arrays(answers | {"aggregator": [kinds[name] for name in answers["aggregator"]]})
         runs = []
@@ -94,11 +105,23 @@ def load_outcomes(reader: Reader, places: Places, count: int, step: Step = lambd
             graded = ~np.isnan(chosen[run.aggregators[0]].correct)
             counts["last_right"][graded & np.isnan(counts["last_right"])] = 0  # every trace is still partial
             own_totals = [total for total in totals if total.run == run.run]
-            runs.append(Outcomes(reader, run, places, done, chosen, **counts, totals=own_totals))
+            served = _served(run, servers)
+            runs.append(
+                Outcomes(reader, run, places, done, chosen, **counts, totals=own_totals, served=served)
+            )
             step()
     except (IndexError, KeyError, ValueError) as error:
         raise BadInput(f"{reader.path} is damaged: its tables do not fit together ({error})") from error
     return runs
+
+
+def _served(run: RunRow, servers: Sequence[ServerRow]) -> dict[str, Description]:
+    said = defaultdict(list)
+    for row in servers:
+        model = run.config.get(f"{row.role}_model") or run.config.get("model")
+        if (row.model, row.deployment) == (model, run.deployments.get(row.role, 0)):
+            said[row.role].append(row.description)
+    return {role: merged(descriptions) for role, descriptions in said.items()}
 
 
 def _arrays(columns: queries.Columns) -> dict[str, Floats]:

@@ -57,6 +57,23 @@ def check_folder(folder: Path) -> None:
         )
 
 
+def _earlier(folder: Path) -> list[Path]:
+    """What the last report wrote here. Any of it that is not written again would pass for the new one's."""
+    from prism_tui.analysis.report.figures import FIGURES, stem_of
+
+    try:
+        count = len(msgspec.json.decode((folder / MARKER).read_bytes())["datasets"])
+    except (OSError, ValueError, LookupError, TypeError):
+        return []
+    stems = [stem_of(name, k + 1, count) for name in FIGURES for k in range(count)]
+    tables = [
+        file
+        for file in folder.glob("*.tex")
+        if rf"\label{{tab:{file.stem}}}\smallskip" in file.read_text(errors="replace")
+    ]
+    return [*tables, *(folder / f"{stem}.{ending}" for stem in stems for ending in ("pdf", "png"))]
+
+
 def _save(report: Report, texts: dict[str, str], folder: Path) -> str:
     from prism_tui.analysis.report.figures import save_figures
 
@@ -64,6 +81,8 @@ def _save(report: Report, texts: dict[str, str], folder: Path) -> str:
     figures = 0
     try:
         folder.mkdir(parents=True, exist_ok=True)
+        for file in _earlier(folder):
+            file.unlink(missing_ok=True)
         for name, text in (texts | tables).items():
             (folder / name).write_text(text, encoding="utf-8")
         with counting("figures drawn") as count:

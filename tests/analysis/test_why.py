@@ -227,3 +227,27 @@ def test_every_method_is_explained_at_every_moment(tmp_path):
                     assert explain_iteration(case, t).reasons
                     assert all(explain_particle(case, t, slot).reasons for slot in range(size))
             assert all(standings(case, pick) for pick in whole.answers.values() if pick.slot is not None)
+
+
+@pytest.mark.parametrize(
+    ("rights", "headline"),
+    [
+        ([True, True, True], "A right answer survived, and was outvoted."),
+        ([False, True, True], "A right answer survived, and was outvoted."),
+        ([True, False, True], "A right answer was lost at t1, found again at t2, and outvoted."),
+        (
+            [True, False, True, False, False, True, True],
+            "A right answer was lost at t3, found again at t5, and outvoted.",
+        ),
+        ([False, False, True], "A right answer appeared only at t2, and was outvoted."),
+        ([True], "A right answer survived, and was outvoted."),
+    ],
+)
+def test_only_an_answer_that_was_never_lost_is_said_to_have_survived(rights, headline):
+    story = Story("rsa")
+    story.begin(story.trace("38"), story.trace("38"), story.trace("60" if rights[0] else "45"))
+    for t, right in enumerate(rights[1:], 1):
+        for slot, answer in enumerate(["38", "38", "60" if right else "45"]):
+            story.move(t, slot, story.trace(answer))
+        story.settle(t)
+    assert outcome(story.vote(0).case).headline == headline

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+import prism_tui
 from tests.support.harness import experiment
 
 
@@ -45,3 +46,16 @@ def test_bad_input_gets_one_plain_line(cli, file, tmp_path, arguments, message):
     done = cli("report", file, *arguments)
     assert (done.returncode, done.stdout, len(done.stderr.splitlines())) == (2, "", 1)
     assert message in done.stderr
+
+
+def test_a_report_leaves_nothing_of_the_one_that_it_writes_over(file, tmp_path, monkeypatch):
+    figures = pytest.importorskip("prism_tui.analysis.report.figures")
+    monkeypatch.setattr(figures, "save_figures", lambda report, folder: iter(()))
+    prism_tui.report(file).save(tmp_path)
+    before = {path.name for path in tmp_path.iterdir()}
+    stale = (tmp_path / "accuracy.tex").read_text().replace("tab:accuracy", "tab:accuracy-2")
+    files = {"accuracy-2.tex": stale, "frontier.pdf": "", "paper.tex": stale, "depth-2025.pdf": ""}
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    prism_tui.report(file).save(tmp_path)
+    assert {path.name for path in tmp_path.iterdir()} == before | {"paper.tex", "depth-2025.pdf"}

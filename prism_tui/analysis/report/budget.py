@@ -118,16 +118,19 @@ def matched_votes(problems: ProblemSet, step: Step = lambda: None) -> list[Match
     """For each method and aggregator that is not itself such a vote."""
     runs = [run for repeats in problems.methods.values() for run in repeats]
     samplers = [_sampler(run) for run in runs]
-    pools = {
-        sampler: SamplePool(
-            (run for run, own in zip(runs, samplers, strict=True) if own == sampler), problems.count
-        )
-        for sampler in set(samplers) - {None}
-    }
+    pools: dict[tuple[int, ...], SamplePool] = {}
     matches = []
     for name, repeats in problems.methods.items():
-        if (pool := pools.get(_sampler(repeats[0]))) is None:
+        if (sampler := _sampler(repeats[0])) is None:
             continue
+        alike = tuple(
+            k
+            for k, run in enumerate(runs)
+            if samplers[k] == sampler and run.same_model(repeats[0], "generator")
+        )
+        if alike not in pools:
+            pools[alike] = SamplePool((runs[k] for k in alike), problems.count)
+        pool = pools[alike]
         for aggregator in repeats[0].picks:
             if aggregator == "majority" and len(repeats[0].right) == 1:
                 continue

@@ -84,7 +84,7 @@ def build_report(
                 each.name,
                 each.count,
                 summaries,
-                frontier(summaries),
+                frontier(each, summaries),
                 compared,
                 matched_votes(each, step),
                 each.disputed,

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+import numpy as np
 from msgspec import Struct
 
 from prism_tui.analysis import intervals
-from prism_tui.analysis.intervals import Difference
-from prism_tui.analysis.outcomes import correct
+from prism_tui.analysis.intervals import Difference, Estimate
+from prism_tui.analysis.outcomes import averaged, correct
 from prism_tui.analysis.report.grouping import ProblemSet, problem_sets
 from prism_tui.analysis.report.summary import Result, Summary, summarize
 from prism_tui.text.words import counted
@@ -32,11 +33,14 @@ class Comparison(Struct, frozen=True):
 
 
 class Point(Struct, frozen=True):
+    """Over the problems that every point of its unit has finished, which may be fewer than its own."""
+
     name: str
     aggregator: str
     unit: Unit
     compute: float  # per problem
     accuracy: float
+    estimate: Estimate  # of that accuracy
     on_frontier: bool
 
 
@@ -78,23 +82,41 @@ def verdict(difference: Difference, corrected_p: float | None = None) -> str:
     return side if (corrected_p or 0) < intervals.LEVEL else f"{side}, uncorrected"
 
 
-def frontier(summaries: Sequence[Summary]) -> list[Point]:
+def frontier(problems: ProblemSet, summaries: Sequence[Summary]) -> list[Point]:
     """A point is on it unless another is as cheap and as accurate, and better in one of the two."""
-    points: list[tuple[str, str, Unit, float, float]] = []
+    rivals: dict[Unit, list[tuple[Summary, str]]] = {"passes": [], "tokens": []}
     for summary in summaries:
         for result in summary.results:
-            if result.accuracy and not result.partial and (compute := result.passes or result.tokens):
-                unit: Unit = "passes" if result.passes else "tokens"
-                accuracy = round(result.accuracy.mean, 12)
-                points.append((summary.name, result.aggregator, unit, compute, accuracy))
+            if result.accuracy and not result.partial and (result.passes or result.tokens):
+                rivals["passes" if result.passes else "tokens"].append((summary, result.aggregator))
+    points = []
+    for unit, found in rivals.items():
+        charged = [(summary, by) for summary, by in found if not summary.imported_start]
+        points += _points(problems, unit, [(summary.name, by) for summary, by in charged or found])
+    return points
 
-    def beaten(unit: Unit, compute: float, accuracy: float) -> bool:
-        return any(
-            u == unit and c <= compute and a >= accuracy and (c, a) != (compute, accuracy)
-            for *_, u, c, a in points
-        )
 
-    return [Point(*point, not beaten(*point[2:])) for point in sorted(points, key=lambda point: point[2:4])]
+def _points(problems: ProblemSet, unit: Unit, rivals: Sequence[Entry]) -> list[Point]:
+    right = {(name, by): correct(problems.methods[name], by) for name, by in rivals}
+    spent = {
+        (name, by): averaged(getattr(run.picks[by], unit) for run in problems.methods[name])
+        for name, by in rivals
+    }
+    common = ~np.isnan(sum((right[entry] + spent[entry] for entry in rivals), np.zeros(problems.count)))
+    found = []
+    for name, by in rivals:
+        if estimate := intervals.proportion(right[name, by][common], len(problems.methods[name])):
+            found.append(
+                (name, by, float(spent[name, by][common].mean()), round(estimate.mean, 12), estimate)
+            )
+
+    def beaten(compute: float, accuracy: float) -> bool:
+        return any(c <= compute and a >= accuracy and (c, a) != (compute, accuracy) for *_, c, a, _ in found)
+
+    return [
+        Point(name, by, unit, compute, accuracy, estimate, not beaten(compute, accuracy))
+        for name, by, compute, accuracy, estimate in sorted(found, key=lambda point: point[2])
+    ]
 
 
 class MethodRow(NamedTuple):
@@ -119,7 +141,7 @@ def scoreboard(reader: Reader, first: Entry | None) -> Scoreboard:
     first = first or reference(problems)
     versus = {each.second: each for each in comparisons(problems, first)} if first else {}
     rows = [MethodRow(s, r, versus.get((s.name, r.aggregator))) for s in summaries for r in s.results]
-    return Scoreboard(first, rows, frontier(summaries))
+    return Scoreboard(first, rows, frontier(problems, summaries))
 
 
 def disagreements_between(reader: Reader, *entries: Entry) -> list[Disagreement]:

@@ -19,6 +19,7 @@ from prism_tui.analysis.intervals import Estimate
 from prism_tui.analysis.report.build import Dataset, Report
 from prism_tui.analysis.report.dynamics import bin_label, binned, evolving
 from prism_tui.text.formats import plain
+from prism_tui.text.words import counted
 
 WIDTH = 5.5  # inches: the text of a one-column paper
 COLOURS = (  # Okabe and Ito's, and then Paul Tol's
@@ -44,6 +45,10 @@ _GOLDEN = (5**0.5 - 1) / 2  # steps of this part of the circle never meet a hue 
 _LONGEST = 40
 
 
+def stem_of(name: str, dataset: int, datasets: int) -> str:
+    return f"{name}-{dataset}" if datasets > 1 else name
+
+
 def save_figures(report: Report, folder: Path) -> Iterator[Path]:
     """As PDF and as PNG. A figure with nothing to show is left out."""
     for k, dataset in enumerate(report.datasets, 1):
@@ -54,7 +59,7 @@ def save_figures(report: Report, folder: Path) -> Iterator[Path]:
                 draw(axes := figure.add_subplot(), dataset)
                 if not axes.has_data():
                     continue
-                stem = f"{name}-{k}" if len(report.datasets) > 1 else name
+                stem = stem_of(name, k, len(report.datasets))
                 figure.savefig(folder / f"{stem}.pdf", metadata={"CreationDate": None})
                 figure.savefig(folder / f"{stem}.png")
             yield folder / f"{stem}.png"
@@ -117,17 +122,18 @@ def frontier(axes: Axes, dataset: Dataset) -> None:
     if len(points) < 2:
         return
     shapes = dict(zip(dict.fromkeys(point.aggregator for point in points), itertools.cycle(MARKERS)))
-    estimates = {(m.name, r.aggregator): r.accuracy for m in dataset.methods for r in m.results if r.accuracy}
     best = [point for point in points if point.on_frontier]
     edge: dict[str, Any] = {"color": "0.4", "linestyle": "--", "linewidth": 0.8}
     axes.plot([p.compute for p in best], [100 * p.accuracy for p in best], **edge)
     for point in points:
         place, colour = (point.compute, 100 * point.accuracy), _look(dataset, point.name)["color"]
-        whiskers = _whiskers([estimates[point.name, point.aggregator]])
+        whiskers = _whiskers([point.estimate])
         axes.errorbar(*place, yerr=whiskers, color=colour, alpha=0.3, linewidth=0.8)
         axes.plot(*place, color=colour, marker=shapes[point.aggregator], markersize=5, zorder=3)
     axes.set(xscale="log", xlabel=f"{points[0].unit.capitalize()} per problem")
-    axes.set_ylabel(f"Accuracy on {_label(dataset.name)} (%)")
+    shared = points[0].estimate.problems
+    part = f"{counted(shared, 'problem')} of " if shared < dataset.problems else ""
+    axes.set_ylabel(f"Accuracy on {part}{_label(dataset.name)} (%)")
     axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.xaxis.set_minor_formatter(NullFormatter())

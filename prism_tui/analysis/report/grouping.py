@@ -1,5 +1,6 @@
 """Which files hold the same problems, which runs are repeats of one another, and what to call them."""
 
+import re
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ Golds = dict[tuple[Hashable, int], str]  # by a problem's key and the hash of it
 _NOT_THE_METHOD = ("method", "aggregator", "seed", "repeats")
 _INPUTS = ("the plugin ", "the imported population")  # the digests of what settings only name
 _LONGEST_TAG = 48
+_LETTER = re.compile(r"\n+\([A-J]\) |\n\n")  # what parts one option from the next, and from the rest
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,7 @@ def _identities(reader: Reader) -> tuple[list[Hashable], Golds]:
     """A problem keeps its key when another seed puts its options in another order, though not its gold."""
     problems = questions(reader)
     keys: list[Hashable] = [
-        (name, gold) if text == UNKNOWN_QUESTION else (name, text.partition("\n\n")[0], len(text))
+        (name, gold) if text == UNKNOWN_QUESTION else (name, hash(tuple(sorted(_LETTER.split(text)))))
         for name, text, gold in problems
     ]
     return keys, {
@@ -99,13 +101,14 @@ def _add(
 
 
 def _continues(earlier: Repeats, new: Outcomes, golds: dict[Reader, Golds]) -> bool:
-    """Whether a run is a further repeat of these: the same settings and gold answers, and a new seed."""
+    """Whether a run is a further repeat of these: the same settings, models and golds, a new seed."""
     first = earlier[0]
     return (
         (new.run.name, new.run.aggregators) == (first.run.name, first.run.aggregators)
         and not new.run.source  # another program's settings are not all known
         and new.run.config.get("seed") not in {each.run.config.get("seed") for each in earlier}
         and _recipe(new.reader, new.run.config) == _recipe(first.reader, first.run.config)
+        and all(new.same_model(each, role) for each in earlier for role in new.served)
         and not _disputed(golds[reader] for reader in {each.reader for each in (*earlier, new)})
     )
 

@@ -108,6 +108,7 @@ class Summary(Struct, frozen=True):
     unanswered: float | None  # the share of initial particles
     no_ops: float | None  # the share of proposals
     short_replies: int  # verbalized ones in its files that held too few solutions
+    imported_start: bool  # its initial samples came from a file, so their tokens are not charged
 
     @property
     def extent(self) -> str:
@@ -142,6 +143,7 @@ def summarize(name: str, repeats: Repeats, prices: Prices | None = None) -> Summ
         unanswered=metrics.unanswered_rate(iterations[0]),
         no_ops=metrics.no_op_rate(metrics.add(iterations)),
         short_replies=_short_replies(repeats),
+        imported_start=repeats[0].run.config.get("creation") == "import",
     )
 
 

@@ -102,8 +102,18 @@ def _accuracy(dataset: Dataset, prices: Prices | None) -> Table:
             f"The files differ on the gold answer of {counted(dataset.disputed, 'problem')}. Each is graded "
             "by its own, so their runs are not pooled, and a difference may be one of grading."
         )
-    notes += _cautions(dataset.methods) + _interventions(dataset)
+    notes += _frontier_basis(dataset) + _cautions(dataset.methods) + _interventions(dataset)
     return pruned(Table("accuracy", "Accuracy and compute (Table 1)", header, rows, notes, labels=2))
+
+
+def _frontier_basis(dataset: Dataset) -> list[str]:
+    own = {
+        (m.name, r.aggregator): r.accuracy.problems for m in dataset.methods for r in m.results if r.accuracy
+    }
+    fewer = [p.estimate.problems for p in dataset.frontier if p.estimate.problems < own[p.name, p.aggregator]]
+    if not fewer or len(dataset.frontier) < 2:
+        return []
+    return [f"The frontier is over the {counted(min(fewer), 'problem')} that all of its rows have finished."]
 
 
 def qualified(result: Result, figure: str) -> str:
@@ -153,6 +163,8 @@ def _cautions(methods: Sequence[Summary]) -> list[str]:
             )
         if graded and method.particles and (method.unanswered or 0) >= WORRYING:
             said.append(f"{method.unanswered:.0%} of initial solutions were cut off or gave no answer")
+        if method.imported_start and any(r.tokens for r in method.results):
+            said.append("the initial samples were imported, and are not charged")
         if method.short_replies:
             said.append(
                 f"{counted(method.short_replies, 'verbalized reply', 'verbalized replies')} fell short, "

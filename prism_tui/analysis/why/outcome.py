@@ -1,5 +1,6 @@
 """The event that decided a problem."""
 
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from prism_tui.analysis.population.lineage import GridPosition
@@ -114,9 +115,17 @@ def _outvoted(view: ProblemView, pick: AnswerRow, right: list[ParticleRow]) -> D
     elif pick.slot is not None and (passed := _passed(view, pick)):
         text += passed
         position = view.verified_at(view.lineage.cell(best.iteration, pick.slot))
-    return DecidingEvent(
-        "outvoted", "A right answer survived, and was outvoted.", text + _decline(view), position
-    )
+    return DecidingEvent("outvoted", _career(view), text + _decline(view), position)
+
+
+def _career(view: ProblemView) -> str:
+    """What had become of the right answer that the last population holds."""
+    held = [t for t, tally in sorted(view.history.tallies.items()) if tally.right]
+    if gaps := [(before + 1, t) for before, t in pairwise(held) if t > before + 1]:
+        return "A right answer was lost at t{}, found again at t{}, and outvoted.".format(*gaps[-1])
+    if held and held[0] == view.lineage.last > 0:
+        return f"A right answer appeared only at t{held[0]}, and was outvoted."
+    return "A right answer survived, and was outvoted."
 
 
 def _decline(view: ProblemView) -> str:

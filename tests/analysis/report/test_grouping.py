@@ -3,10 +3,12 @@ import shutil
 
 import pytest
 
+import prism_tui
 from prism_tui.analysis.report.build import build_report
 from prism_tui.analysis.report.tables import report_tables
 from prism_tui_storage.errors import BadInput
 from prism_tui_storage.reader import Reader
+from tests.support.fixed_server import fixed_server
 from tests.support.harness import experiment, write_problems
 
 
@@ -102,3 +104,78 @@ def test_a_mistyped_reference_gets_a_suggestion(vote):
 def test_a_verbalized_population_that_was_really_sampled_is_pointed_out(vote):
     found = report(vote("a", creation="verbalized"))  # the stand-in writes no <solution> tags
     assert "4 verbalized replies fell short" in report_tables(found)[0].notes[-1]
+
+
+def test_the_frontier_is_over_the_problems_that_all_have(tmp_path):
+    """The dearer method is as good on the first problem, and the cheaper was never tried on the second."""
+    rows = [
+        {"id": "easy", "problem": "2 + 2?", "answer": "4"},
+        {"id": "hard", "problem": "e?", "answer": "e"},
+    ]
+    with fixed_server(needs=10) as cheap, fixed_server(needs=20) as dear:
+        usual = {"model": "m", "method": "zero-shot", "progress": False}
+        both = prism_tui.run(dataset=rows, base_url=cheap.url, out=tmp_path / "a.db", **usual)
+        one = prism_tui.run(dataset=rows[:1], base_url=dear.url, out=tmp_path / "b.db", top_p=1, **usual)
+    found = report(both.path, one.path)
+    points = [(p.name, p.compute, p.accuracy, p.on_frontier) for p in found.datasets[0].frontier]
+    assert points == [("zero-shot", 60, 1, True), ("zero-shot top_p=1.0", 70, 1, False)]
+    assert "frontier is over the 1 problem that" in " ".join(report_tables(found)[0].notes)
+
+
+def test_a_run_that_was_not_charged_for_its_initial_samples_is_not_on_others_frontier(vote, tmp_path):
+    first = vote("a")
+    rows = [json.loads(line) for line in first.with_suffix(".jsonl").read_text().splitlines()]
+    pool = [row | {"completions": [f"\\boxed{{{row['answer']}}}"] * 3} for row in rows]
+    (dataset := tmp_path / "pool.jsonl").write_text("\n".join(map(json.dumps, pool)))
+    second = vote("b", dataset=str(dataset), creation="import", method="rsa", depth=1)
+    found = report(first, second)
+    assert {point.name for point in found.datasets[0].frontier} == {"vote"}
+    assert "imported, and are not charged" in " ".join(report_tables(found)[0].notes)
+    assert report(second).datasets[0].frontier
+
+
+@pytest.mark.parametrize(
+    ("other", "pooled"), [({}, True), ({"root": "m-awq"}, False), ({"context": 4096}, False)], ids=str
+)
+def test_files_are_repeats_only_if_their_servers_said_the_same(tmp_path, other, pooled):
+    with fixed_server() as a, fixed_server(**other) as b:
+        files = [
+            experiment(tmp_path / f"{seed}.db", url, 1, model="m", method="zero-shot", seed=seed)
+            for seed, url in enumerate([a.url, b.url])
+        ]
+    assert len(report(*files).datasets[0].methods) == (1 if pooled else 2)
+
+
+def test_a_matched_vote_takes_no_samples_from_another_server(tmp_path):
+    (data := tmp_path / "data.jsonl").write_text('{"problem": "2 + 2?", "answer": "4"}')
+    with fixed_server() as good, fixed_server(answer="5") as bad:
+        variants = {
+            "own": {"method": "rsa", "depth": 1, "particles": 2},
+            "wide": {"method": "vote", "particles": 8},
+            "other": {"method": "vote", "particles": 9, "base_url": bad.url},
+        }
+        path = experiment(tmp_path / "a.db", good.url, 1, variants, dataset=str(data), model="m")
+    (match,) = report(path).datasets[0].matched_votes
+    assert (match.available, match.vote.mean) == (8, 1)
+
+
+def test_problems_that_only_begin_alike_are_not_the_same(tmp_path):
+    def run(name, sum):
+        (data := tmp_path / f"data-{name}.jsonl").write_text(
+            json.dumps({"problem": f"Solve.\n\n{sum}", "answer": "4"})
+        )
+        with fixed_server() as server:
+            return experiment(
+                tmp_path / f"{name}.db", server.url, dataset=str(data), model="m", method="vote"
+            )
+
+    assert len(report(run("a", "2 + 2"), run("b", "1 + 3")).datasets) == 2
+
+
+def test_problems_whose_options_are_shuffled_otherwise_are_the_same(tmp_path):
+    row = {"Question": "Q?", "Correct Answer": "r"} | {f"Incorrect Answer {k}": f"w\n{k}" for k in (1, 2, 3)}
+    (data := tmp_path / "data.jsonl").write_text(json.dumps(row))
+    with fixed_server() as server:
+        usual = {"dataset": str(data), "model": "m", "method": "zero-shot"}
+        files = [experiment(tmp_path / f"{seed}.db", server.url, seed=seed, **usual) for seed in range(3)]
+    assert methods(report(*files)) == [[("zero-shot", 3, 1)]]
