@@ -22,8 +22,11 @@ def command(file: Annotated[Path, typer.Argument(help="The experiment to check."
     """
     import prism_tui
     from prism_tui.text.words import counted
+    from prism_tui_storage.reader import Reader
 
-    audited = prism_tui.load(file).audit(**given(flags))
+    experiment = prism_tui.load(file)
+    audited = experiment.audit(**given(flags))
+    anew = "a new import" if Reader(experiment.path).imported_from else "a fork"
     rows, searches = counted(audited.rows, "row"), counted(audited.searches, "search", "searches")
     lines = [f"{file}: all {rows} of {searches} follow from the journal."]
     if audited.unfinished:
@@ -34,6 +37,6 @@ def command(file: Annotated[Path, typer.Argument(help="The experiment to check."
         lines.append(
             "It is from an earlier version, so its replies were taken as that version read them. "
             f"{audited.read_otherwise:,} of those readings would differ today"
-            + ("; a fork reads them anew." if audited.read_otherwise else ".")
+            + (f"; {anew} reads them anew." if audited.read_otherwise else ".")
         )
     print(" ".join(lines))

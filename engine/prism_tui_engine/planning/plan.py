@@ -91,8 +91,8 @@ class Plan:
             self.digests(),
         )
 
-    def digests(self) -> dict[str, str]:
-        """Of all that decides a result, by name."""
+    def digests(self, *, old: bool = False) -> dict[str, str]:
+        """Of all that decides a result, by name. `old` is for a file of an earlier format."""
         configs = [as_config(run.settings) for run in self.runs]
         inputs: dict[str, Any] = {
             f"the setting {name}": [config.get(name) for config in configs]
@@ -106,7 +106,9 @@ class Plan:
         inputs |= {f"the plugin {name}": source for name, source in self.plugins.items()}
         importing = dict.fromkeys(run.settings for run in self.runs if run.settings.creation == "import")
         if importing:
-            inputs["the imported population"] = [imported_solutions(own, self.problems) for own in importing]
+            inputs["the imported population"] = [
+                imported_solutions(own, self.problems, old) for own in importing
+            ]
         return {
             name: digest(value) for name, value in (inputs | {"the problems": posed(self.problems)}).items()
         }

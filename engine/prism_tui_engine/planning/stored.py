@@ -24,7 +24,7 @@ from prism_tui_engine.settings.secrets import secrets_in
 from prism_tui_engine.settings.vllm_args import refusal
 from prism_tui_storage.errors import BadInput
 from prism_tui_storage.reader import Reader
-from prism_tui_storage.records import ExperimentRow, ProblemRow, Row, RunRow
+from prism_tui_storage.records import FORMAT, ExperimentRow, ProblemRow, Row, RunRow
 
 RUN_PROGRAMS = ("plugin", "run_code", "vllm", "vllm_args")
 """A file may come from a stranger, so these are never taken from it: the user must name them again."""
@@ -213,7 +213,7 @@ def readdressed(
 
 def altered(plan: Plan, reader: Reader) -> str:
     """A sentence naming the inputs that are no longer those the experiment began with, or blank."""
-    now = plan.digests()
+    now = plan.digests(old=reader.experiment.first_format < FORMAT)
     names = [name for name, then in reader.experiment.digests.items() if now.get(name, then) != then]
     return f"{' and '.join(names)} changed after {reader.path} began" if names else ""
 
@@ -226,13 +226,25 @@ def _first_change(stored: Sequence[Problem], now: Sequence[Problem]) -> str:
     return "" if len(stored) == len(now) else "its number of problems"
 
 
+def _comparable(dataset: str, experiment: ExperimentRow) -> bool:
+    """An earlier version read some files otherwise, and a fork may have its problems from such a one.
+
+    So for these, only a file that was written since is read.
+    """
+    if not (path := Path(dataset).expanduser()).is_file():
+        return False
+    if experiment.first_format < FORMAT:
+        return path.stat().st_mtime > experiment.created
+    return not experiment.parent or max(path.stat().st_mtime, path.stat().st_ctime) > experiment.created
+
+
 def check_inputs(plan: Plan, reader: Reader) -> None:
     """Refuse to go on if the stored inputs, or the files that they were read from, have changed."""
     if change := altered(plan, reader):
         raise BadInput(change)
     advice = "Put it back, or move it away to go on with the stored copy; prism-tui fork takes a changed one"
     settings = plan.settings
-    if Path(settings.dataset).expanduser().is_file() and (
+    if _comparable(settings.dataset, reader.experiment) and (
         change := _first_change(plan.problems, problems_for(settings))
     ):
         raise BadInput(f"{settings.dataset} has changed since the experiment began ({change}). {advice}")
@@ -267,7 +279,7 @@ def _fork_problems(
         problems = problems[: settings.limit]
     elif about_problems:
         return problems_for(settings, rows)
-    if not Path(settings.dataset).expanduser().is_file():
+    if not _comparable(settings.dataset, reader.experiment):
         return problems
     now = problems_for(settings)
     if {unshuffled(each).question for each in problems}.isdisjoint(unshuffled(each).question for each in now):

@@ -1,4 +1,4 @@
-"""A run at a glance, and its problems in a chosen order."""
+"""A run's totals, and its problems filtered and sorted."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -52,6 +52,7 @@ class Line(msgspec.Struct, frozen=True):
     problem: r.ProblemRow
     question: str  # its start
     progress: r.ProgressRow | None  # None until the run has begun it
+    verifying: bool = False  # which only the calls in flight tell
 
 
 def outcomes(reader: Reader) -> dict[int, r.AnswerTotal]:

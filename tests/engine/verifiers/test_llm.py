@@ -6,10 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from prism_tui_engine.backends.http.gbnf import to_gbnf
+from prism_tui_engine.core.replies import as_reply
 from prism_tui_engine.core.steps import split_steps
 from prism_tui_engine.core.templates import load_templates
 from prism_tui_engine.verifiers import prompting
-from prism_tui_engine.verifiers.parsing import as_reply, read_reply
+from prism_tui_engine.verifiers.parsing import read_reply
 from prism_tui_storage.pieces import SharedText, Span
 from prism_tui_storage.reader import Reader
 from prism_tui_storage.records import ReadingRow, VerificationRow
@@ -126,8 +127,9 @@ def spoiled_replies(path):
     """Check each reading against the reply that the stand-in meant to give, and count the kinds."""
     reader, kinds = Reader(path), Counter()
     labels = {check.call: (check.labels, check.verdict) for check in reader.rows(VerificationRow)}
-    for row in reader.rows(ReadingRow, role="verifier"):
-        call = reader.call(row.call)
+    with reader.snapshot():  # one connection for all
+        calls = [(row, reader.call(row.call)) for row in reader.rows(ReadingRow, role="verifier")]
+    for row, call in calls:
         meant = Problem.find(call.messages[-1].text).verify(call.messages[-1].text, MISS)
         *steps, final = map(int, re.findall(r"([-+]1)</step>", meant))
         lines = call.reply.count("<step i=")

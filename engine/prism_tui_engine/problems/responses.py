@@ -1,0 +1,34 @@
+"""A model's reply in a user's file: a text, a list of typed parts, or a message as a server gave it."""
+
+from typing import Any
+
+from prism_tui_engine.core.calls import Reply
+from prism_tui_engine.core.replies import as_reply
+from prism_tui_engine.problems.rows import InputRow
+
+_TEXTS = ("text", "completion", "solution", "response", "generations", "content")
+
+
+def reply_in(row: InputRow, column: str) -> Reply:
+    """Of a row that holds one reply, and perhaps its `finish_reason`."""
+    return read_response(row, column, row.value(column), row.text("finish_reason"))[1]
+
+
+def read_response(
+    row: InputRow, column: str | None, value: Any, finish_reason: str | None
+) -> tuple[str, Reply]:
+    """Its text, with any reasoning that is marked inside it, and how it is read."""
+    if isinstance(value, dict):
+        finish_reason = row.as_text(value.get("finish_reason"), "finish_reason") or finish_reason
+        message = value["message"] if isinstance(value.get("message"), dict) else value
+        if (key := next((key for key in _TEXTS if key in message), None)) is None:
+            raise row.fault(f"a reply in {column!r} is an object with no 'text'")
+        value = message[key]
+    if not (value and isinstance(value, list) and all(map(_is_part, value))):
+        value = row.as_text(value, column)
+    reply = as_reply(value, finish_reason or "stop")
+    return value if isinstance(value, str) else reply.content, reply
+
+
+def _is_part(value: Any) -> bool:
+    return isinstance(value, dict) and "role" not in value and bool(value.keys() & {"type", "text"})
