@@ -11,7 +11,9 @@ from hypothesis import strategies as st
 import prism_tui
 from prism_tui import BadInput
 from prism_tui_engine import settings
+from prism_tui_engine.running.retrial import plan_trial
 from prism_tui_engine.settings.parse import make_settings
+from prism_tui_storage.reader import Reader
 
 KEY = "c0ffee-not-a-real-key"
 BODY = json.dumps({"top_k": 20, "api_key": KEY})
@@ -113,3 +115,10 @@ def test_an_old_file_that_holds_a_key_still_works_and_says_so(interrupted, serve
         done = cli(*command, waiting.path)
         assert (done.returncode, "Revoke the key" in done.stderr) == (0, True)
     assert len(server.bodies) == 4
+
+
+def test_the_clinics_retry_leaves_out_the_fields_that_it_cannot_fill(run, serve):
+    reader = Reader(run(base_url=serve().url, extra_body=BODY).path)
+    templates = reader.experiment.templates
+    trial = plan_trial(reader.runs[0].config, templates, templates["verifier"], "")
+    assert json.loads(trial.settings.extra_body) == {"top_k": 20}

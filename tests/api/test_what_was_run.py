@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -9,6 +11,7 @@ import pytest
 import prism_tui
 from prism_tui import BadInput
 from prism_tui_engine.backends.identity import fingerprint
+from prism_tui_engine.planning import plan
 from prism_tui_engine.planning.plan import plan_experiment
 from prism_tui_engine.running.servers import new_servers
 from tests.support import fake_vllm
@@ -169,11 +172,11 @@ def test_a_fork_with_a_longer_context_in_process_gets_longer_replies(run, tmp_pa
     assert (totals, fork.rows("servers")[-1]["context"]) == ([420, 430], 430)
 
 
-async def test_a_model_that_the_engine_runs_is_known_by_its_files_and_flags(sums, tmp_path):
+def test_a_model_that_the_engine_runs_is_known_by_its_files_and_flags(sums, tmp_path):
     model = fake_vllm.write_model(tmp_path / "m")
     (weights := tmp_path / "m/model.safetensors").write_bytes(bytes(1_000_000))
 
-    async def check(stored, flags):
+    def check(stored, flags):
         given = {
             "dataset": sums,
             "model": model,
@@ -181,17 +184,17 @@ async def test_a_model_that_the_engine_runs_is_known_by_its_files_and_flags(sums
             "backend": "vllm",
             "vllm_args": flags,
         }
-        return await new_servers(dict.fromkeys(plan_experiment(given).specs), stored, print)
+        return new_servers(dict.fromkeys(plan_experiment(given).specs), stored, print)
 
-    stored = await check([], "-tp 2 --quantization fp8 --max-model-len 32K")
-    assert await check(stored, "--max_model_len=32768 --quant=fp8 -tp 4 --dtype auto") == []
+    stored = check([], "-tp 2 --quantization fp8 --max-model-len 32K")
+    assert check(stored, "--max_model_len=32768 --quant=fp8 -tp 4 --dtype auto") == []
     for flags, cause in [("", "none, not --quantization fp8"), ("-q fp8 --max-model-len 8k", "8,000 tokens")]:
         with pytest.raises(BadInput, match=cause):
-            await check(stored, flags)
+            check(stored, flags)
     assert fingerprint(shutil.copytree(model, tmp_path / "copy")) == fingerprint(model) != ""
     weights.write_bytes(bytes(500_000) + b"1" * 500_000)
     with pytest.raises(BadInput, match="its files"):
-        await check(stored, "-q fp8")
+        check(stored, "-q fp8")
 
 
 def test_a_plain_fork_takes_a_corrected_gold_answer(run, serve, sums, tmp_path, capsys):
@@ -255,3 +258,17 @@ def test_a_fork_runs_corrected_tests_again(run, serve, sums, tmp_path, monkeypat
 def test_an_old_file_forked_onto_a_new_address_needs_no_call(tmp_path, server):
     old = Path(__file__).parents[1] / "storage/format-1.db"
     assert own_calls(prism_tui.fork(old, tmp_path / "a.db", base_url=server)) == 0
+
+
+def test_an_old_sweep_that_shared_its_calls_says_so_and_a_fork_mends_it(run, serve, tmp_path, monkeypatch):
+    good, bad = serve(), serve(answer="5")
+    with monkeypatch.context() as then:
+        then.setattr(plan, "numbered", lambda runs, earlier: runs)
+        old = run(variants=two(good, bad))
+    with closing(sqlite3.connect(old.path)) as connection, connection:
+        connection.execute("UPDATE experiment SET first_format = 1")
+    assert (old.audit().searches, old.report().data["datasets"][0]["mixed"]) == (4, ["a.db"])
+    assert "do not compare those servers" in old.report().written("markdown")
+    fork = old.fork(tmp_path / "b.db")
+    assert (accuracy(fork), len(good.bodies), len(bad.bodies)) == ({"good": 1, "bad": 0}, 2, 2)
+    assert fork.report().data["datasets"][0]["mixed"] == []

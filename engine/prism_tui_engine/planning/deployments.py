@@ -11,7 +11,11 @@ from typing import NamedTuple
 from prism_tui_engine.backends.keys import place
 from prism_tui_engine.settings import Settings
 from prism_tui_engine.settings.models import ROLES
+from prism_tui_engine.settings.parse import make_settings
+from prism_tui_engine.settings.secrets import secrets_in
 from prism_tui_storage.errors import BadInput
+from prism_tui_storage.reader import Reader
+from prism_tui_storage.records import FORMAT, CallTotal, RunRow
 
 ALL_ROLES = (*ROLES, "prm", "denoiser", "scorer")
 PLACING = ("backend", "vllm", "vllm_args", "device")
@@ -78,3 +82,25 @@ def check_apart(runs: Iterable[tuple[Settings, Settings]]) -> None:
                     "flags would make them the same. Give each its own again, with --config FILE, or from "
                     "Python with variants= or sweep="
                 )
+
+
+def stored_settings(run: RunRow) -> Settings:
+    """As it was run. This is for comparing, and never for starting a model."""
+    return as_run(make_settings({}, run.config), run)
+
+
+def as_run(settings: Settings, run: RunRow, named: frozenset[str] = frozenset()) -> Settings:
+    """With what a stored run's journal keys rest on. `named` are the addresses that may get a key."""
+    body = run.config.get("extra_body")
+    exposed = frozenset([body] if body and any(secrets_in(body)) else [])
+    deployments = tuple(run.deployments.items())
+    return replace(settings, deployments=deployments, exposed=exposed, named_urls=named)
+
+
+def mixes_deployments(reader: Reader) -> bool:
+    """Whether an earlier version let variants share the calls of a model that they served differently."""
+    if reader.experiment.first_format == FORMAT or not reader.experiment.variants:
+        return False
+    runs = [stored_settings(run) for run in reader.runs]
+    called = {total.role for total in reader.rows(CallTotal)}
+    return any(role in called for settings in numbered(runs) for role, _ in settings.deployments)

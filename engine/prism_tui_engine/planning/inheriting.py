@@ -4,15 +4,15 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from prism_tui_engine.backends.http.connect import connect
+from prism_tui_engine.backends.connect import connect
 from prism_tui_engine.backends.identity import configured, describe
 from prism_tui_engine.backends.keys import named_in
 from prism_tui_engine.core.calls import LOOP, OVERFLOW, REFUSED, Notify, RoleSpec
 from prism_tui_engine.core.descriptions import SAME_MODEL, merged, other_weights
 from prism_tui_engine.core.endings import LIMITS
-from prism_tui_engine.planning.deployments import Slot, placement, slot_of
+from prism_tui_engine.planning.deployments import Slot, placement, slot_of, stored_settings
 from prism_tui_engine.planning.plan import Plan
-from prism_tui_engine.planning.stored import Typed, stored_settings
+from prism_tui_engine.planning.stored import Typed
 from prism_tui_engine.settings.models import JUDGES, JUDGES_TOKENS, ROLES
 from prism_tui_storage.errors import BadInput
 from prism_tui_storage.inheritance import Outdated, count_outdated

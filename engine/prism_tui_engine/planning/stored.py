@@ -1,6 +1,5 @@
 """Plans from an experiment file: the same again for a resume or an audit, or changed for a fork."""
 
-import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,7 +10,7 @@ from prism_tui_engine.backends.keys import addresses, named_in
 from prism_tui_engine.core.calls import Notify
 from prism_tui_engine.core.registry import AGGREGATORS, METHODS, VERIFIERS, Registry
 from prism_tui_engine.core.templates import load_templates
-from prism_tui_engine.planning.deployments import PLACING, check_apart
+from prism_tui_engine.planning.deployments import PLACING, as_run, check_apart, stored_settings
 from prism_tui_engine.planning.plan import Plan, PlannedRun, digest, make_plan, posed, problems_for
 from prism_tui_engine.planning.plugins import load_plugins
 from prism_tui_engine.planning.sweeps import label_of
@@ -75,18 +74,6 @@ def _check_variants(experiment: ExperimentRow, typed: Typed) -> None:
             f"{len(typed.variants)} variants were given, but the experiment has {len(experiment.variants)}; "
             "give them as they were for the run, in the same order"
         )
-
-
-def stored_settings(run: RunRow) -> Settings:
-    """As it was run. This is for comparing, and never for starting a model."""
-    return _as_run(make_settings({}, run.config), run)
-
-
-def _as_run(settings: Settings, run: RunRow, named: frozenset[str] = frozenset()) -> Settings:
-    body = run.config.get("extra_body")
-    exposed = frozenset([body] if body and any(secrets_in(body)) else [])
-    deployments = tuple(run.deployments.items())
-    return dataclasses.replace(settings, deployments=deployments, exposed=exposed, named_urls=named)
 
 
 def exposure(reader: Reader) -> str:
@@ -165,7 +152,7 @@ def stored_plan(
         _check_unchanged(stored_settings(row), {n: v for n, v in given.items() if n == "extra_body"})
         if stored_settings(row).exposed:  # its journal's keys rest on the very text
             given.pop("extra_body", None)
-        own = _as_run(settled(row.config, given), row, named_in([given]))
+        own = as_run(settled(row.config, given), row, named_in([given]))
         runs.append(PlannedRun(row.run, row.name, row.method, row.repeat, row.aggregators, own))
     check_apart((stored_settings(row), run.settings) for row, run in zip(reader.runs, runs, strict=True))
     return Plan(
@@ -335,7 +322,7 @@ def forked_plan(
     for row in reader.runs:
         given = typed.of(_variant_of(row, experiment))
         served = how_reached(given) | {n: given[n] for n in ("context_length", "cut_loops") if n in given}
-        parents.append(_as_run(make_settings(served, _trusted(row.config, given, offline)), row))
+        parents.append(as_run(make_settings(served, _trusted(row.config, given, offline)), row))
     check_apart(zip(map(stored_settings, reader.runs), parents, strict=True))
     return make_plan(
         base,

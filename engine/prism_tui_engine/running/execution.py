@@ -60,7 +60,7 @@ async def execute(
         grader = await stack.enter_async_context(Grader())
         if make_file:
             make_file()
-        servers = await new_servers(backends, Reader(path).rows(ServerRow), notify) if backends else []
+        servers = new_servers(backends, Reader(path).rows(ServerRow), notify) if backends else []
         writer = Writer(path, shared_disk=plan.settings.shared_disk)
         status: Status = "unfinished"
         message = "the engine failed"

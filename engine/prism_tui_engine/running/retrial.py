@@ -22,6 +22,7 @@ from prism_tui_engine.core.drafts import Draft
 from prism_tui_engine.core.templates import Messages, check_fields, load_templates
 from prism_tui_engine.settings import Settings
 from prism_tui_engine.settings.parse import make_settings
+from prism_tui_engine.settings.secrets import without_hidden
 from prism_tui_engine.verifiers.llm import last_attempt
 from prism_tui_engine.verifiers.parsing import ParseResult, read_reply
 from prism_tui_storage.errors import BadInput
@@ -62,7 +63,8 @@ def plan_trial(
         raise BadInput(
             "this experiment used no server: type the address of one, such as http://localhost:8000/v1"
         )
-    settings = make_settings({**changes, "verifier_base_url": url}, config)
+    body = without_hidden(config.get("extra_body"))
+    settings = make_settings({"extra_body": body, **changes, "verifier_base_url": url}, config)
     return Trial(dataclasses.replace(settings, named_urls=frozenset([address] if address else [])), own)
 
 

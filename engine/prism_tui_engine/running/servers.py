@@ -1,6 +1,5 @@
 """Keeping a record of what served each role, and refusing to go on with something else."""
 
-import asyncio
 import time
 from collections.abc import Mapping, Sequence
 
@@ -12,7 +11,7 @@ from prism_tui_storage.errors import BadInput
 from prism_tui_storage.records import ServerRow
 
 
-async def new_servers(
+def new_servers(
     backends: Mapping[RoleSpec, Backend], stored: Sequence[ServerRow], notify: Notify
 ) -> list[ServerRow]:
     """Rows for what the file does not know yet. Raises BadInput if its replies came from another model."""
@@ -20,7 +19,7 @@ async def new_servers(
     distinct = {(slot_of(*spec), spec.settings.prm, spec.settings.final_scorer): spec for spec in backends}
     for (slot, *_), spec in distinct.items():
         earlier = [row.description for row in stored if (row.role, row.model, row.deployment) == slot]
-        for now in await asyncio.to_thread(describe, spec, backends[spec]):
+        for now in describe(spec, backends[spec]):
             then, who = merged(earlier), f"the {slot.role} {slot.model}{now.address and f' at {now.address}'}"
             if (how := mismatch(then, now)) and not spec.settings.same_model:
                 raise BadInput(

@@ -59,3 +59,14 @@ def secrets_in(text: str | None) -> Iterator[str]:
 def lacks_secrets(text: str | None) -> bool:
     """Whether it is the stored form of something that had some."""
     return HIDDEN in _split(text or "")[1]
+
+
+def without_hidden(text: str | None) -> str | None:
+    """A stored object less the fields that had secrets, for where nobody can be asked for those."""
+    fields = msgspec.json.decode(text) if text and lacks_secrets(text) else None
+    if not isinstance(fields, dict):
+        return text
+    kept = {
+        name: value for name, value in fields.items() if HIDDEN.encode() not in msgspec.json.encode(value)
+    }
+    return msgspec.json.encode(kept).decode()

@@ -12,6 +12,7 @@ from prism_tui.analysis.report.budget import Matched, matched_votes
 from prism_tui.analysis.report.comparison import Comparison, Point, comparisons, entries, frontier, reference
 from prism_tui.analysis.report.grouping import ProblemSet, problem_sets
 from prism_tui.analysis.report.summary import Summary, summarize
+from prism_tui_engine.planning.deployments import mixes_deployments
 from prism_tui_engine.settings.prices import Prices
 from prism_tui_storage.errors import unknown
 from prism_tui_storage.queries.events import set_aside
@@ -50,6 +51,7 @@ class Dataset(Struct, frozen=True):
     disputed: int  # problems whose gold answer is not the same in every file
     events: dict[str, int]  # how many of each kind in v_events
     set_aside: list[str]  # problems' names
+    mixed: list[str]  # old files whose variants on different servers shared their calls
 
 
 class Report(Struct, frozen=True):
@@ -89,6 +91,7 @@ def build_report(
                 matched_votes(each, step),
                 each.disputed,
                 *_events(each),
+                [reader.path.name for reader in _readers(each) if mixes_deployments(reader)],
             )
         )
     files = [str(reader.path) for reader in readers]
@@ -96,9 +99,13 @@ def build_report(
     return Report(runs, datasets, [found for reader in readers if (found := diagnose(reader))], prices)
 
 
+def _readers(problems: ProblemSet) -> list[Reader]:
+    return list(dict.fromkeys(run.reader for repeats in problems.methods.values() for run in repeats))
+
+
 def _events(problems: ProblemSet) -> tuple[dict[str, int], list[str]]:
     kinds, names = Counter[str](), []
-    for reader in dict.fromkeys(run.reader for repeats in problems.methods.values() for run in repeats):
+    for reader in _readers(problems):
         events = reader.rows(EventRow)
         kinds.update(event.kind for event in events)
         names += [reader.rows(ProblemRow, problem=index)[0].name for index in sorted(set_aside(events))]

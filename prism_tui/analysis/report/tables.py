@@ -102,6 +102,11 @@ def _accuracy(dataset: Dataset, prices: Prices | None) -> Table:
             f"The files differ on the gold answer of {counted(dataset.disputed, 'problem')}. Each is graded "
             "by its own, so their runs are not pooled, and a difference may be one of grading."
         )
+    notes += [
+        f"In {file}, an earlier version gave variants on different servers the same replies, so their rows "
+        "do not compare those servers. A fork of it asks each server for its own."
+        for file in dataset.mixed
+    ]
     notes += _frontier_basis(dataset) + _cautions(dataset.methods) + _interventions(dataset)
     return pruned(Table("accuracy", "Accuracy and compute (Table 1)", header, rows, notes, labels=2))
 
