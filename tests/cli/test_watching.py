@@ -15,7 +15,7 @@ from tests.support.harness import experiment, paced_server, query
 @pytest.mark.parametrize("flags", [[], ["--shared-disk"]])
 def test_a_running_experiment_is_seen_and_steered_from_the_command_line(tmp_path, problems, cli, flags):
     path = tmp_path / "a.db"
-    with paced_server(thinking_server.__name__, median=90_000, pace=400, by_token=0) as url:
+    with paced_server(thinking_server.SCRIPT, median=90_000, pace=400, by_token=0) as url:
         engine = start_run(problems, url, path, "--particles=2", "--prices=1,2", *flags)
         try:
             wait_for(lambda: any(c.spooled for c in (live.read_snapshot(path) or live.Snapshot()).calls))
