@@ -17,7 +17,7 @@ from prism_tui_engine.settings.prices import Prices
 from prism_tui_storage.errors import unknown
 from prism_tui_storage.queries.events import set_aside
 from prism_tui_storage.reader import Reader
-from prism_tui_storage.records import EventRow, ProblemRow
+from prism_tui_storage.records import EquivalenceRow, EventRow, ProblemRow
 
 
 class RunSummary(Struct, frozen=True):
@@ -51,6 +51,7 @@ class Dataset(Struct, frozen=True):
     disputed: int  # problems whose gold answer is not the same in every file
     events: dict[str, int]  # how many of each kind in v_events
     set_aside: list[str]  # problems' names
+    timed_out: int  # comparisons of two answers, which count as unequal
     mixed: list[str]  # old files whose variants on different servers shared their calls
 
 
@@ -103,13 +104,14 @@ def _readers(problems: ProblemSet) -> list[Reader]:
     return list(dict.fromkeys(run.reader for repeats in problems.methods.values() for run in repeats))
 
 
-def _events(problems: ProblemSet) -> tuple[dict[str, int], list[str]]:
-    kinds, names = Counter[str](), []
+def _events(problems: ProblemSet) -> tuple[dict[str, int], list[str], int]:
+    kinds, names, timed_out = Counter[str](), [], 0
     for reader in _readers(problems):
         events = reader.rows(EventRow)
         kinds.update(event.kind for event in events)
         names += [reader.rows(ProblemRow, problem=index)[0].name for index in sorted(set_aside(events))]
-    return kinds, list(dict.fromkeys(names))
+        timed_out += len(reader.rows(EquivalenceRow, equal=None))
+    return kinds, list(dict.fromkeys(names)), timed_out
 
 
 def _run(dataset: str, outcomes: Outcomes, summary: Summary) -> RunSummary:

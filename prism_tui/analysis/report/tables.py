@@ -107,7 +107,7 @@ def _accuracy(dataset: Dataset, prices: Prices | None) -> Table:
         "do not compare those servers. A fork of it asks each server for its own."
         for file in dataset.mixed
     ]
-    notes += _frontier_basis(dataset) + _cautions(dataset.methods) + _interventions(dataset)
+    notes += _frontier_basis(dataset) + _cautions(dataset.methods) + _incidents(dataset)
     return pruned(Table("accuracy", "Accuracy and compute (Table 1)", header, rows, notes, labels=2))
 
 
@@ -128,7 +128,7 @@ def qualified(result: Result, figure: str) -> str:
     return f"{figure} (partial)" if result.partial else f"~{figure}" if result.estimated else figure
 
 
-def _interventions(dataset: Dataset) -> list[str]:
+def _incidents(dataset: Dataset) -> list[str]:
     sentences = {
         "retried": "A person had {} sent again, which may favour the replies that they liked.",
         "given-up": "A person gave up {}; such a reply has no answer and no verdict.",
@@ -139,6 +139,10 @@ def _interventions(dataset: Dataset) -> list[str]:
         for kind, sentence in sentences.items()
         if dataset.events.get(kind)
     ]
+    if dataset.timed_out:
+        notes.append(
+            f"{counted(dataset.timed_out, 'comparison')} of answers timed out, and so found them unequal."
+        )
     if names := dataset.set_aside:
         notes.append(
             f"A person set aside {counted(len(names), 'problem')}, left out as unfinished: "

@@ -62,10 +62,11 @@ def attempt_blocks(attempt: ReplyAttempt, remark: str = "") -> Iterator[Content]
     """The reply comes last."""
     call, row, reading = attempt.call, attempt.row, attempt.reading
     limit, tokens = call.sampling.get("max_tokens"), call.row.completion_tokens
+    about = "~" if call.row.estimated else ""
     facts = joined(
         "repair" if row.attempt else "first attempt",
         "constrained" if call.sampling.get("regex") else "",
-        "" if tokens is None else f"{tokens:,}{f' of {limit}' if limit else ''} tokens",
+        "" if tokens is None else f"{about}{tokens:,}{f' of {limit}' if limit else ''} tokens",
     )
     outcome = verdict(reading or ParseResult(row.kind)) if reading or row.kind else ""
     yield joined(outcome, safe(facts, MUTED), by="  ")

@@ -71,3 +71,11 @@ def test_an_old_overflow_without_counts_is_marked_and_a_fork_counts_it(tmp_path,
     assert [point["name"] for point in dataset["frontier"]] == ["vote"] and not dataset["matched_votes"]
     fork = prism_tui.fork(path, tmp_path / "fork.db", offline=True, progress=False)
     assert not any(row["tokens_partial"] for row in fork.report().data["runs"])
+
+
+def test_a_comparison_that_timed_out_is_said(tmp_path, server):
+    path = experiment(tmp_path / "a.db", server, 1, method="vote", particles=2)
+    assert "timed out" not in str(prism_tui.report(path))
+    with closing(sqlite3.connect(path)) as file, file:
+        file.execute("INSERT INTO equivalences VALUES (0, '1', '9^9^9^9', NULL)")
+    assert "1 comparison of answers timed out" in " ".join(str(prism_tui.report(path)).split())

@@ -13,6 +13,7 @@ from prism_tui_engine.backends.vllm.machine import visible_gpus
 from prism_tui_engine.backends.vllm.replica import Replica
 from prism_tui_engine.core.calls import BackendError, Notify, Reply, Request
 from prism_tui_storage.errors import BadInput
+from prism_tui_storage.records import Description
 
 _SLACK = 2  # calls; an idle GPU costs more than a prompt that is read again
 
@@ -29,6 +30,10 @@ class Managed:
             for number in range(len(launch.servers))
         ]
         self._pool = ServerPool(self._replicas, up=lambda replica: replica.up, slack=_SLACK)
+
+    @property
+    def descriptions(self) -> list[Description]:
+        return self._pool.descriptions
 
     async def complete(self, request: Request) -> Reply:
         replicas = self._replicas
@@ -52,6 +57,9 @@ class Managed:
             for supervisor in supervisors:
                 supervisor.cancel()
             await asyncio.wait(supervisors)
+            for supervisor in supervisors:
+                if not supervisor.cancelled():
+                    supervisor.result()
 
     async def started(self) -> None:
         """A copy that cannot start is an error, and not a GPU that is silently left idle."""

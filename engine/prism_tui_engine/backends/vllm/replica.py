@@ -14,6 +14,7 @@ from prism_tui_engine.backends.vllm.launch import Launch
 from prism_tui_engine.backends.vllm.process import Process
 from prism_tui_engine.core.calls import BackendError, Notify, Reply, Request
 from prism_tui_storage.errors import BadInput
+from prism_tui_storage.records import Description
 
 _POLL = 0.25
 _CHECK_EVERY = 5.0
@@ -51,6 +52,10 @@ class Replica:
     @property
     def up(self) -> bool:
         return self._server is not None
+
+    @property
+    def descriptions(self) -> list[Description]:
+        return self._server.descriptions if self._server else []
 
     async def complete(self, request: Request) -> Reply:
         if self._server is None:

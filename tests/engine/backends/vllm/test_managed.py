@@ -10,6 +10,7 @@ import psutil
 import pytest
 
 from prism_tui_engine.backends.connect import connect
+from prism_tui_engine.backends.identity import describe
 from prism_tui_engine.backends.vllm.advice import advise
 from prism_tui_engine.core.calls import BackendError, RoleSpec
 from prism_tui_engine.settings import Settings
@@ -232,3 +233,9 @@ def test_a_bare_assertion_is_the_cause_and_what_a_healthy_start_logs_is_not(pref
     log = HEALTHY + "".join(f"{prefix}{line}\n" for line in trace) + "RuntimeError: Engine core failed."
     assert advise(log, "a/b") == "AssertionError at `assert size % ranks == 0`"
     assert advise(HEALTHY + "vllm ended with status -9", "a/b") == "vllm ended with status -9"
+
+
+async def test_the_context_that_vllm_chose_is_described(model):
+    async with backend_at(model=str(model)) as backend:
+        [said] = describe(RoleSpec("generator", Settings(model=str(model))), backend)
+    assert said.context == 8192
