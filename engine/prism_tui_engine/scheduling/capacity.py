@@ -26,6 +26,29 @@ class _Pace:
         self.tokens = self.tokens * memory + tokens
 
 
+class _Paces:
+    """Seconds per token, by band of load."""
+
+    def __init__(self) -> None:
+        self._bands: dict[int, _Pace] = {}
+
+    def add(self, load: int, seconds: float, tokens: int) -> None:
+        self._bands.setdefault(int(math.log(load, _RATIO)), _Pace()).add(seconds, tokens, _MEMORY)
+
+    def known(self) -> dict[float, float]:
+        return {
+            _RATIO ** (index + 1): band.seconds / band.tokens
+            for index, band in self._bands.items()
+            if band.calls >= _ENOUGH and band.seconds > 0
+        }
+
+
+def _room(paces: dict[float, float]) -> float:
+    best = min(paces.values())
+    easy = max(load for load, pace in paces.items() if pace <= best * _UNHURRIED)
+    return easy * (_RATIO if easy == max(paces) else 1)
+
+
 class Capacity:
     """We are `blind` to a server that hides its reasoning or does not stream token by token.
 
@@ -34,7 +57,7 @@ class Capacity:
 
     def __init__(self, fixed: int | None) -> None:
         self._fixed = fixed
-        self._bands: dict[int, _Pace] = {}
+        self._of_calls, self._of_streams = _Paces(), _Paces()  # the first includes any time in a queue
         self._at_limit = _Pace()
         self._wanted = float(START)
         self._most = self._ceiling = float(MOST)
@@ -56,13 +79,10 @@ class Capacity:
 
     def shown(self, token_by_token: bool) -> None:
         """Whether one more reply could be followed as it was written."""
-        self._hidden = (
-            float(not token_by_token)
-            if self._hidden is None
-            else 0.7 * self._hidden + 0.3 * (not token_by_token)
-        )
-        if self.blind != (blind := self._hidden > 0.5):
-            self.blind, self._bands, self._queue = blind, {}, False
+        hidden = float(not token_by_token)
+        self._hidden = hidden if self._hidden is None else 0.8 * self._hidden + 0.2 * hidden
+        if self.blind != (blind := self._hidden > (0.2 if self.blind else 0.6)):
+            self.blind, self._queue = blind, False
             if blind:
                 self._wanted = self._most if self._most < MOST else max(self._wanted, START_BLIND)
 
@@ -80,15 +100,18 @@ class Capacity:
             enough = writing + max(1, writing // 4) + turnover
             self._queue, self._wanted = bool(waiting), enough if waiting else max(self._wanted, enough)
 
-    def observe(self, load: int, seconds: float, tokens: int | None) -> None:
-        """So many seconds for so many tokens, with `load` calls open."""
-        if not tokens:
-            return
-        self._bands.setdefault(int(math.log(load, _RATIO)), _Pace()).add(seconds, tokens, _MEMORY)
-        if self.blind and 0.9 * self.limit <= load <= self.limit:
-            self._at_limit.add(seconds, tokens)
-        if not self._costly:
-            self._ceiling = min(self._most, self._ceiling + 0.1)
+    def streamed(self, load: int, seconds: float, tokens: int) -> None:
+        """So many seconds of writing gave so many tokens, while `load` calls were being written."""
+        if tokens:
+            self._of_streams.add(load, seconds, tokens)
+
+    def answered(self, load: int, seconds: float, tokens: int | None) -> None:
+        """One reply, sent when `load` calls were open."""
+        self._ceiling = min(self._most, self._ceiling + (0.2 / self._ceiling if self._costly else 0.1))
+        if tokens:
+            self._of_calls.add(load, seconds, tokens)
+            if self.blind and 0.9 * self.limit <= load <= self.limit:
+                self._at_limit.add(seconds, tokens)
 
     def refused(self, load: int) -> None:
         """The server asked us to wait."""
@@ -101,24 +124,13 @@ class Capacity:
         """
         self._costly, self._ceiling = True, max(LEAST, min(self._ceiling, 0.8 * self._writing))
 
-    def answered(self) -> None:
-        if self._costly:
-            self._ceiling = min(self._most, self._ceiling + 0.2 / self._ceiling)
-
     def review(self) -> None:
-        paces = {
-            _RATIO ** (index + 1): band.seconds / band.tokens
-            for index, band in self._bands.items()
-            if band.calls >= _ENOUGH and band.seconds > 0
-        }
-        if not paces:
-            return
-        best = min(paces.values())
+        calls = self._of_calls.known()
         # Long and short calls come in waves, so the limit moves only on a whole turnover of them.
-        if self._at_limit.calls >= max(64, self.limit):
-            slowness = self._at_limit.seconds / self._at_limit.tokens / best
+        if calls and self._at_limit.calls >= max(64, self.limit):
+            slowness = self._at_limit.seconds / self._at_limit.tokens / min(calls.values())
             if not _SHORT <= slowness <= _QUEUED:
                 self._wanted = max(LEAST_BLIND, self.limit * (2 if slowness < _SHORT else 0.5))
             self._at_limit = _Pace()
-        easy = max(load for load, pace in paces.items() if pace <= best * _UNHURRIED)
-        self.room = 0 if self._queue else int(min(easy * (_RATIO if easy == max(paces) else 1), self.limit))
+        rooms = [_room(paces) for paces in (calls, {} if self.blind else self._of_streams.known()) if paces]
+        self.room = 0 if self._queue or not rooms else int(min(*rooms, self.limit))

@@ -166,13 +166,11 @@ class Dispatcher:
         capacity, tokens, now = self.limiter.capacity, reply.completion_tokens, self._clock()
         self.replies, self.health[flight.backend].heard, self._unheard_since = self.replies + 1, now, None
         self._ended.append(now)
-        capacity.answered()
         if tokens is None or tokens > _PIECE or not draft.pieces:
             capacity.shown(draft.pieces > 2 and 2 * draft.tokens > (tokens or 0))
         if capacity.blind or not self.meter.pace:
             self.meter.timed(now - draft.sent, tokens or 0)
-        if capacity.blind:
-            capacity.observe(load, now - draft.sent, tokens)
+        capacity.answered(load, now - draft.sent, tokens)
 
     def _heard(self, flight: Flight, draft: Draft) -> None:
         if draft.pieces:
@@ -206,7 +204,7 @@ class Dispatcher:
             self._last_reading = now, writing
             if not capacity.blind and (both := writing.keys() & before.keys()):
                 tokens = sum(writing[draft] - before[draft] for draft in both)
-                capacity.observe(len(writing), (now - then) * len(both), tokens)
+                capacity.streamed(len(writing), (now - then) * len(both), tokens)
                 self.meter.timed((now - then) * len(both), tokens)
         capacity.review()
         self.limiter.review()
