@@ -1,7 +1,7 @@
 """How a running experiment is doing: its calls in flight, and any stall or straggler among them."""
 
 from collections import Counter
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 
@@ -13,6 +13,9 @@ from prism_tui_storage.presence import AT_WORK
 from prism_tui_storage.queries.events import set_aside
 from prism_tui_storage.reader import Reader
 from prism_tui_storage.records import NO_SLOT, CallTotal, EngineStatusRow, EventRow, ProblemRow
+
+if TYPE_CHECKING:
+    from prism_tui_engine.settings.prices import Prices
 
 CHECKING = ("verifier", "prm")  # roles
 STALL = 120.0  # seconds without a token
@@ -119,16 +122,31 @@ def concern(now: Snapshot) -> Concern | None:
     return None
 
 
+def stored_prices(reader: Reader) -> "dict[str, Prices]":
+    """By role, as the experiment was begun."""
+    from prism_tui_engine.settings.prices import price_list  # slow to import
+
+    return price_list(reader.experiment.settings.get("prices") or ())
+
+
+def spent(reader: Reader) -> Bill:
+    """By the calls that have ended."""
+    from prism_tui_engine.settings.prices import dollars
+
+    tokens = [(total.role, total.prompt_tokens, total.completion_tokens) for total in reader.rows(CallTotal)]
+    return Bill(sum(written for *_, written in tokens), dollars(stored_prices(reader), tokens))
+
+
+def names_set_aside(reader: Reader) -> list[str]:
+    return [name for _, name in sorted(problem_names(reader, set_aside(reader.rows(EventRow))).items())]
+
+
 def status(reader: Reader) -> dict[str, Any]:
     """What `prism-tui status --json` prints."""
     engine = reader.engine_status()
-    state, now, aside = presence.state(engine), snapshot(reader, engine), set_aside(reader.rows(EventRow))
-    names, worry, at_work = (
-        problem_names(reader, {call.problem for call in now.calls} | aside),
-        concern(now),
-        state in AT_WORK,
-    )
-    spent = sum(total.completion_tokens for total in reader.rows(CallTotal))
+    state, now = presence.state(engine), snapshot(reader, engine)
+    names, worry = problem_names(reader, {call.problem for call in now.calls}), concern(now)
+    at_work = state in AT_WORK
     return {
         "file": str(reader.path),
         "state": state,
@@ -137,10 +155,10 @@ def status(reader: Reader) -> dict[str, Any]:
         "seconds": engine.seconds,
         "seconds_left": engine.seconds_left if at_work else None,
         "tokens_per_second": engine.tokens_per_second if at_work else None,
-        **msgspec.structs.asdict(now.bill) | {"tokens": max(spent, now.bill.tokens)},
+        **msgspec.structs.asdict(now.bill if now.bill.tokens else spent(reader)),
         "activity": activity(now),
         "concern": worry and worry.text,
-        "set_aside": [names[index] for index in sorted(aside)],
+        "set_aside": names_set_aside(reader),
         "unsent_calls": now.unsent,
         "open_calls": [_described(call, names[call.problem]) for call in now.calls],
     }

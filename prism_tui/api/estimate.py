@@ -1,5 +1,6 @@
 """A dry run: the calls, tokens and money to expect, and what that assumes."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -82,6 +83,10 @@ class Estimate:
         ]
         if any(METHODS[run.method].traits.stepwise for run in plan.runs):
             notes.insert(1, f"A solution has {STEPS} steps.")
+        over = (plan.settings.cap_tokens or math.inf) < data["total"]["completion_tokens"] or (
+            plan.settings.cap_dollars or math.inf
+        ) < (data["total"]["dollars"] or 0)
+        notes += ["That is over your cap, so the experiment would stop before its end."] if over else []
         title = f"To expect of {counted(len(plan.runs), 'run')} on {counted(len(plan.problems), 'problem')}"
         return for_output([Table("", title, header, cells, notes, 1)]).rstrip()
 

@@ -81,7 +81,9 @@ class Experiment:
         orders = steering.call_orders(reader, "retry", listed(retry)) + steering.call_orders(
             reader, "give-up", listed(give_up)
         )
-        steering.deliver(reader, orders + steering.problem_orders(reader, listed(set_aside), listed(restore)))
+        later = steering.problem_orders(reader, listed(set_aside), listed(restore))
+        steering.deliver(reader, orders)  # first, since setting a problem aside drops its calls
+        steering.deliver(reader, later)
 
     def resume(self, **settings: Any) -> "Experiment":
         return resume(self, **settings)
@@ -219,17 +221,20 @@ def report(
     *experiments: File, prices: str | tuple[float, float] | None = None, against: str | None = None
 ) -> "Reported":
     """The paper's tables. `prices` are dollars for a million prompt and completion tokens."""
+    from prism_tui.analysis.live import stored_prices
     from prism_tui.analysis.report.build import build_report
     from prism_tui.api.reporting import Reported
     from prism_tui_engine.settings.prices import parse_prices
 
     if not experiments:
         raise BadInput("name at least one experiment to report on")
-    stated = (
-        None
-        if prices is None
-        else parse_prices(prices if isinstance(prices, str) else ",".join(map(str, prices)))
-    )
     paths = {path.resolve(): path for path in map(found, map(_path, experiments))}
+    readers = [Reader(path) for path in paths.values()]
+    if prices is None:
+        stored = [stored_prices(reader) for reader in readers]
+        pairs = {pair for each in stored for pair in each.values()}
+        stated = pairs.pop() if all(stored) and len(pairs) == 1 else None
+    else:
+        stated = parse_prices(prices if isinstance(prices, str) else ",".join(map(str, prices)))
     with counting("parts of the report read") as step:
-        return Reported(build_report([Reader(path) for path in paths.values()], stated, against, step))
+        return Reported(build_report(readers, stated, against, step))

@@ -154,7 +154,7 @@ def fork_experiment(
         if offline or Reader(path).engine_status().status == "stopped":
             raise
         try:
-            _run_foreground(plan, path, changes, progress)
+            _run_foreground(plan, path, changes, progress, announced=True)
         except BadInput:
             if not Reader(path).rows(CallTotal):  # nothing was paid for, so leave the name free
                 path.unlink()
@@ -168,10 +168,12 @@ def new_path(dataset: str) -> Path:
     return next(path for path in paths if not path.exists())
 
 
-def _run_foreground(plan: Plan, path: Path, given: Mapping[str, Any], shown: bool, **options: Any) -> None:
+def _run_foreground(
+    plan: Plan, path: Path, given: Mapping[str, Any], shown: bool, *, announced: bool = False, **options: Any
+) -> None:
     """After a signal the file is left in good order, and then the caller is interrupted too."""
     try:
-        with Progress(path, len(plan.problems)) as progress:
+        with Progress(path, len(plan.problems), announced=announced) as progress:
             listeners: dict[str, Any] = {"notify": progress.note, "watch": progress.show} if shown else {}
             run_blocking(execute(plan, path, **listeners, **options))
     except Unfinished as error:

@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import Self
 
 from prism_tui.analysis.clinic.failures import early_warning
-from prism_tui.analysis.live import billed, concern
+from prism_tui.analysis.live import billed, concern, names_set_aside, spent
 from prism_tui.console import LINE_EVERY, can_draw, draw, harmless, say
-from prism_tui.text.words import counted, run_name
+from prism_tui.text.words import counted, money, run_name
 from prism_tui_storage.live import Snapshot
+from prism_tui_storage.presence import AT_WORK
 from prism_tui_storage.reader import Reader
 from prism_tui_storage.records import AnswerTotal, CallTotal, EngineStatusRow
 
@@ -22,11 +23,11 @@ _BAR = 12
 
 
 class Progress:
-    def __init__(self, path: Path, problems: int) -> None:
+    def __init__(self, path: Path, problems: int, *, announced: bool = False) -> None:
         self._path, self._problems = path, problems
         self._terminal = can_draw()
         self._last_line = -math.inf
-        self._begun = False
+        self._begun = announced
         self._about: int | None = None  # what the last concern was of
         self._next_look: float = LOOK_EVERY
 
@@ -87,18 +88,27 @@ def summary(reader: Reader) -> str:
         lines.append(harmless(f"{run_name(run)}, {total.aggregator}: {result}"))
     if reader.imported_from:  # what it cost is not known
         return "\n".join([*lines, _whereabouts(reader)])
-    spent = reader.rows(CallTotal)
-    calls, passes = sum(total.count for total in spent), sum(total.passes for total in spent)
-    tokens = sum(total.completion_tokens for total in spent)
-    cost = f"{passes:,} forward passes" if passes and not tokens else f"{tokens:,} completion tokens"
-    return "\n".join([*lines, f"Spent {counted(calls, 'call')} and {cost}. {_whereabouts(reader)}"])
+    totals, bill = reader.rows(CallTotal), spent(reader)
+    calls, passes = sum(total.count for total in totals), sum(total.passes for total in totals)
+    failed = f" ({errors:,} failed)" if (errors := sum(total.errors for total in totals)) else ""
+    cost = (
+        f"{passes:,} forward passes" if passes and not bill.tokens else f"{bill.tokens:,} completion tokens"
+    )
+    cost += f", or {money(bill.dollars)}" if bill.dollars else ""
+    ending = f"Spent {counted(calls, 'call')}{failed} and {cost}. {_whereabouts(reader)}"
+    return "\n".join([*lines, *set_aside_note(reader), ending])
+
+
+def set_aside_note(reader: Reader) -> list[str]:
+    names = harmless(", ".join(names_set_aside(reader)))
+    return [f"Set aside, until you resume with --restore PROBLEM: {names}"] if names else []
 
 
 def _whereabouts(reader: Reader) -> str:
     path = reader.path
     if reader.stands_alone():
         return f"Saved as {path}"
-    if reader.engine_status().status in ("running", "paused"):
+    if reader.engine_status().status in AT_WORK:
         return f"Being written to {path}"
     return (
         f"Do not copy {path} alone yet: another program was reading it, so a part is still in {path}-wal. "

@@ -31,7 +31,9 @@ def problem_orders(
 
 
 def call_orders(reader: Reader, action: Action, calls: Iterable[int]) -> list[Steer]:
-    opened = {call.call for call in snapshot(reader, reader.engine_status()).calls}
+    opened = {
+        id for call in snapshot(reader, reader.engine_status()).calls for id in (call.call, *call.earlier)
+    }
     for call in sorted(set(calls) - opened):
         raise BadInput(f"call {call} is not open; prism-tui status lists those that are")
     return [Steer(action, call) for call in calls]

@@ -10,7 +10,7 @@ from prism_tui.commands.support.flags import ConfigAgain, given, with_settings
 PANEL = "Run"
 
 
-@with_settings(lambda setting: setting.about.transport)
+@with_settings(lambda setting: setting.about.transport or setting.name == "extra_body")
 def command(
     file: Annotated[Path, typer.Argument(help="The experiment to finish.")],
     live: Annotated[bool, typer.Option("--live", help="Detach the engine and open the live view.")] = False,

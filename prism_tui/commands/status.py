@@ -63,7 +63,7 @@ def _as_text(status: dict[str, Any]) -> str:
             f"t{call['iteration']}" + ("" if call["slot"] is None else f" slot {call['slot']}"),
             call["role"] + ("?" if call["guess"] else ""),
             call["state"],
-            " ".join((call["tail"] or call["error"]).split())[-(width - 80) :],
+            " ".join(call["tail"].split())[80 - width :] or call["error"][: width - 80],
             duration(call["seconds"]),
             f"{call['tokens']:,}",
         ]

@@ -81,6 +81,11 @@ def inherit(connection: sa.Connection, names: Sequence[str], outdated: Sequence[
         "UPDATE main.calls SET prompt_tokens = 0, completion_tokens = 0 "
         "WHERE finish_reason = 'overflow' AND completion_tokens IS NULL"
     )
+    run(  # a retried attempt stays behind, so its event passes to the reply that took its place
+        "UPDATE main.events SET call = coalesce((SELECT c.id FROM parent.calls p JOIN main.calls c "
+        "ON c.problem = events.problem AND c.key = p.key WHERE p.id = events.call), call) "
+        "WHERE kind = 'retried'"
+    )
     run("DELETE FROM main.events WHERE call IS NOT NULL AND call NOT IN (SELECT id FROM main.calls)")
     run("DELETE FROM main.call_totals")
     run("UPDATE main.experiment SET inherited_calls = (SELECT coalesce(max(id), 0) FROM main.calls)")

@@ -37,6 +37,7 @@ class OpenCall(Struct, frozen=True):
     spooled: int  # bytes of its text that are in its own file
     recent: str  # the text after those
     reasoning: int  # characters at the start of its text that are reasoning
+    earlier: tuple[int, ...] = ()  # the ids of its attempts that failed; an order may name any of them
 
 
 class Bill(Struct, frozen=True):

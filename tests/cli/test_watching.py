@@ -38,7 +38,8 @@ def test_a_running_experiment_is_seen_and_steered_from_the_command_line(tmp_path
     assert {row["kind"] for row in query(path, "SELECT kind FROM v_events")} == {"given-up", "set-aside"}
     after = prism_tui.load(path).status()
     assert (after["state"], after["open_calls"], after["set_aside"]) == ("stopped", [], ["p003"])
-    assert after["tokens"] >= status["tokens"]
+    assert after["tokens"] >= status["tokens"] and after["dollars"] >= status["dollars"]
+    assert prism_tui.report(path).data["prices"] == {"prompt": 1, "completion": 2}
     with pytest.raises(BadInput, match="no engine is at work"):
         prism_tui.load(path).steer(set_aside=["p001"])
 

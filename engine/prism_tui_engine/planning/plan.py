@@ -232,7 +232,9 @@ def _checked(plan: Plan) -> Plan:
         if not settings.model_for(role):
             raise BadInput("name the model with --model")
     unpriced = sorted({role for role, _ in plan.specs} - price_list(plan.settings.prices).keys())
-    if unpriced and (plan.settings.prices or plan.settings.cap_dollars):
+    if plan.settings.cap_dollars and not plan.settings.prices:
+        raise BadInput("--cap-dollars needs --prices, in dollars for a million tokens: PROMPT,COMPLETION")
+    if unpriced and plan.settings.prices:
         raise BadInput(
             f"the {unpriced[0]} has no price; give --prices {unpriced[0]}=PROMPT,COMPLETION (0,0 if free)"
         )

@@ -66,7 +66,9 @@ def _grouped(identities: Sequence[Identity], limit: int | None) -> list[list[int
         groups.setdefault(each.content if wholesale else each if each.id else place, []).append(place)
     used = list(groups.values())[:limit]
     if merged := sum(len(rows) > 1 for rows in used):
-        log.warning(f"{merged:,} of {len(used):,} problems have several rows each, and each counts once.")
+        log.warning(
+            f"{merged:,} of {len(used):,} problems have several rows each, and each counts as one problem."
+        )
     if doubles := len(used) - len({identities[rows[0]].content for rows in used}):
         log.warning(f"{doubles:,} of {len(used):,} problems repeat an earlier one, and are kept.")
     return list(groups.values())

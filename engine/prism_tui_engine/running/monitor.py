@@ -62,7 +62,8 @@ class Monitor:
         outage = ""
         if (health := dispatcher.outage) and now - health.failing_since > 3:
             left = self._plan.settings.outage - (now - health.failing_since)
-            outage = f"{health.error}; trying again for {max(1, round(left / 60))} min more"
+            span = f"{left / 60:.0f} min" if left > 90 else f"{max(0, left):.0f} s"
+            outage = f"{health.error}; trying again for {span} more"
         calls = tuple(self._described(flight, now) for flight in shown)
         self._snapshot = Snapshot(calls, dispatcher.demand - len(calls), outage, self._forecast.bill())
         self.publisher.publish(self._snapshot)
@@ -89,7 +90,7 @@ class Monitor:
             purpose=request.at[2],
             guess=not flight.needed,
             state=state if flight.draft else "retrying",
-            seconds=round(now - draft.sent, 2),
+            seconds=round(max(0, now - draft.sent), 2),
             quiet=round(now - draft.heard, 2),
             tokens=draft.tokens,
             pace=round(draft.tokens / (now - draft.began), 1)
@@ -100,6 +101,7 @@ class Monitor:
             spooled=spooled,
             recent=draft.text[spooled:].decode(),
             reasoning=draft.reasoning,
+            earlier=tuple(flight.earlier),
         )
 
     def affordable(self) -> float:
@@ -133,7 +135,7 @@ class Monitor:
         if done < 1 and (total := sum(usage.completion for usage in (forecast.projected or {}).values())):
             done, left = min(0.99, forecast.tokens / total), self._seconds_for(total - forecast.tokens)
         self._writer.beat(
-            status="paused" if limiter.paused else "running",
+            status="paused" if limiter.paused and not message else "running",
             message=message or self._snapshot.outage,
             done=done,
             seconds=self._seconds_before + now - self._began,

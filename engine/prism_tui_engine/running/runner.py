@@ -22,6 +22,7 @@ SNAPSHOT = 0.2  # between looks at orders, and snapshots of up to 300 calls
 BEAT = 1.0
 OUTAGE = 3  # problems that fail in a row, with no reply between them, before the rest are left alone
 _DRAINING = "stopping once the open calls have finished"
+_CAPPED = "stopped at its cap, or too near it for another call (add a higher --cap-tokens or --cap-dollars)"
 
 
 class Runner:
@@ -145,14 +146,14 @@ class Runner:
         if self._order == "stop" or (self._order == "drain" and idle):
             self._stopped.set_result("stopped")
         elif flights and (not affordable or (affordable < 1 and idle)):
-            self._stopped.set_result("stopped at its cap, which --cap-tokens or --cap-dollars can raise")
+            self._stopped.set_result(_CAPPED)
 
     def _steer(self, order: Steer) -> None:
         """An order for a call that has ended, or for a problem that is finished, is too late."""
         action, target = order.action, order.target
         if action in ("retry", "give-up"):
             for flight in self._dispatcher.flights:
-                if flight.id == target:
+                if target in (flight.id, *flight.earlier):
                     flight.steer(RETRIED if action == "retry" else GIVEN_UP)
         elif target not in range(self._count) or target in self._finished:
             return

@@ -21,7 +21,7 @@ from prism_tui_storage.pieces import storable
 from prism_tui_storage.records import CANCELLED, CallRow
 from prism_tui_storage.writer import Writer
 
-RETRIED = "retried by a person"
+RETRIED = "retried"
 QUIET = 10.0  # seconds that a call may lag behind the server's latest token, before it counts as waiting
 _RECORDED = 9  # of one call's failed attempts that cost nothing; an outage would add thousands
 _PIECE = 32  # characters; a first piece that is longer was held back
@@ -47,6 +47,7 @@ class Flight:
     places: dict[tuple[int, int, int], None] = field(default_factory=dict)  # (run, iteration, slot), in order
     needed: bool = False  # by more than a guess
     id: int = 0  # of its latest attempt
+    earlier: list[int] = field(default_factory=list)  # the ids of its attempts that are stored
     draft: Draft | None = None  # while an attempt is open
     error: str = ""
     order: str = ""  # a person's: RETRIED or GIVEN_UP
@@ -109,7 +110,8 @@ class Dispatcher:
         if flight.order == GIVEN_UP:
             return 0
         request, started = flight.request, time.time()
-        flight.id = self._writer.new_call_id()
+        if not flight.id or flight.id in flight.earlier:
+            flight.id = self._writer.new_call_id()
         flight.draft = draft = Draft(request, cut_loops=flight.cut_loops)
 
         def note(reply: Reply, error: str | None = None) -> None:
@@ -136,7 +138,7 @@ class Dispatcher:
             flight.request, wait = await retries.after(request, error, draft, preempted=preempted)
             return wait
         if reply.finish_reason == RETRIED:
-            note(draft.cost(), RETRIED)
+            note(draft.cost(), CANCELLED)
             self._writer.add_event(request.problem, "retried", flight.id)
             flight.request = reseeded(request)
             return 0
@@ -149,6 +151,7 @@ class Dispatcher:
         return reply
 
     def _record(self, flight: Flight, attempt: Attempt) -> None:
+        flight.earlier.append(attempt.id)
         self._writer.put(flight.describe(attempt))
         self.meter.add(flight.request, attempt.reply, whole=attempt.error is None)
 

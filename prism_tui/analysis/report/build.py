@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from prism_tui.analysis.diffusion.diagnosis import Diagnosis, diagnose
 from prism_tui.analysis.intervals import Estimate
+from prism_tui.analysis.live import names_set_aside
 from prism_tui.analysis.outcomes import Outcomes, Step
 from prism_tui.analysis.report.budget import Matched, matched_votes
 from prism_tui.analysis.report.comparison import Comparison, Point, comparisons, entries, frontier, reference
@@ -15,9 +16,8 @@ from prism_tui.analysis.report.summary import Summary, summarize
 from prism_tui_engine.planning.deployments import mixes_deployments
 from prism_tui_engine.settings.prices import Prices
 from prism_tui_storage.errors import unknown
-from prism_tui_storage.queries.events import set_aside
 from prism_tui_storage.reader import Reader
-from prism_tui_storage.records import EquivalenceRow, EventRow, ProblemRow
+from prism_tui_storage.records import EquivalenceRow, EventRow
 
 
 class RunSummary(Struct, frozen=True):
@@ -107,9 +107,8 @@ def _readers(problems: ProblemSet) -> list[Reader]:
 def _events(problems: ProblemSet) -> tuple[dict[str, int], list[str], int]:
     kinds, names, timed_out = Counter[str](), [], 0
     for reader in _readers(problems):
-        events = reader.rows(EventRow)
-        kinds.update(event.kind for event in events)
-        names += [reader.rows(ProblemRow, problem=index)[0].name for index in sorted(set_aside(events))]
+        kinds.update(event.kind for event in reader.rows(EventRow))
+        names += names_set_aside(reader)
         timed_out += len(reader.rows(EquivalenceRow, equal=None))
     return kinds, list(dict.fromkeys(names)), timed_out
 

@@ -145,7 +145,7 @@ def _incidents(dataset: Dataset) -> list[str]:
         )
     if names := dataset.set_aside:
         notes.append(
-            f"A person set aside {counted(len(names), 'problem')}, left out as unfinished: "
+            f"A person set aside {counted(len(names), 'problem')}, among those unfinished: "
             f"{shortened(', '.join(names), 200)}."
         )
     return notes
@@ -164,7 +164,9 @@ def _cautions(methods: Sequence[Summary]) -> list[str]:
                 "and are left out of the mean (if that is because a prompt overflowed, a fork counts them)"
             )
         if any(r.estimated for r in method.results):
-            said.append("~ marks tokens that were in part estimated from text, as the server gave no count")
+            said.append(
+                "~ marks tokens that are in part estimates, where we hung up or the server gave no count"
+            )
         graded = max((r.accuracy.problems for r in method.results if r.accuracy), default=0)
         if graded < method.problems:
             said.append(

@@ -82,7 +82,9 @@ def verdict(outcome: DecidingEvent, progress: ProgressRow | None) -> Content:
     mark, ink = _MARKS.get(outcome.kind, ("✗", WRONG))
     line = safe(f"{mark} {outcome.headline} ", f"bold {ink}") + emphasised(outcome.text)
     if progress and progress.phase == "set-aside":
-        return safe(f"‖ Set aside at t{progress.iteration}. ", f"bold {FAILED}") + line
+        return (
+            safe(f"‖ Set aside at t{progress.iteration}; resume takes --restore. ", f"bold {FAILED}") + line
+        )
     if progress and progress.phase == "unfinished":
         why = words.shortened(progress.error or "the engine stopped", 160)
         return safe(f"! Unfinished at t{progress.iteration}: {why}. ", f"bold {FAILED}") + line

@@ -11,6 +11,7 @@ import typer
 
 import prism_tui
 from prism_tui.api.launch import given_again, new_path, planned_resume, read_settings, warn_of_verifier
+from prism_tui.api.progress import set_aside_note
 from prism_tui.console import say
 from prism_tui.detach import detach
 from prism_tui_engine.settings.parse import as_flags, parse_values
@@ -46,7 +47,9 @@ def resume(
         return _watch_detached(["resume", *again, *orders, "--", str(path)], path)
     finished = Reader(recovered(path)).engine_status().status == "finished" and not orders
     experiment = prism_tui.resume(path, set_aside=set_aside, restore=restore, config=config, **flags)
-    return print(f"{path} is finished already." if finished else experiment)
+    if finished:
+        return print(f"{path} is finished already.", *set_aside_note(Reader(path)), sep="\n")
+    return print(experiment)
 
 
 def _has_begun(path: Path, pid: int) -> bool:

@@ -63,7 +63,7 @@ def test_a_problem_that_is_repeated_counts_once(tmp_path, caplog, order, id, nam
     rows = [{"id": id(place, text), "problem": text, "answer": 1} for place, text in enumerate(order)]
     problems = load(tmp_path, "p.jsonl", lines(rows), limit=limit)
     assert [(p.name, p.question) for p in problems] == list(zip(names, "abcd", strict=False))[:limit]
-    assert "each counts once" in caplog.text
+    assert "each counts as one problem" in caplog.text
 
 
 def test_a_sets_own_few_doubles_are_kept_and_told(tmp_path, caplog):

@@ -65,7 +65,22 @@ def test_a_retried_call_gets_another_seed_and_is_still_paid_for(tmp_path):
     assert stats.error is None and old["completion_tokens"] > 0 and old["reply"] is None
     assert count(path, f"seed = {old['seed']}") == 1
     assert events(path) == [("retried", stats.beside.call)]
-    assert "had 1 call sent again" in said(path)
+    assert "had 1 call sent again" in said(path) and not query(path, "SELECT 1 FROM call_totals WHERE errors")
+    assert "had 1 call sent again" in said(
+        prism_tui.fork(path, tmp_path / "b.db", offline=True, progress=False)
+    )
+
+
+def test_a_call_keeps_its_first_id_through_an_outage(tmp_path):
+    path = tmp_path / "a.db"
+
+    async def during(server):
+        call = await a_call(path)
+        await asyncio.sleep(300)
+        live.steer(path, Steer("give-up", call.call))
+
+    run(path, ["--median=9000", "--outage-at=30", "--outage=600"], during=during)
+    assert [kind for kind, _ in events(path)] == ["given-up"]
 
 
 def test_a_call_that_is_given_up_has_no_answer(tmp_path):
@@ -79,8 +94,9 @@ def test_a_problem_that_is_set_aside_stays_so_until_it_is_restored(tmp_path):
     stats = run(path := tmp_path / "a.db", ["--median=6000"], during=steering(path, "set-aside"))
     name = f"p{stats.beside.problem:03}"
     assert stats.error is None and not query(path, "SELECT 1 FROM v_answers WHERE problem = ?", name)
-    assert f"set aside 1 problem, left out as unfinished: {name}" in said(path)
+    assert f"set aside 1 problem, among those unfinished: {name}" in said(path)
     assert prism_tui.load(path).status()["set_aside"] == [name]
+    assert f"--restore PROBLEM: {name}" in repr(prism_tui.load(path))
     assert run(path, resume=True).written == 0
     run(path, resume=True, orders=[Steer("restore", stats.beside.problem)])
     assert query(path, "SELECT 1 FROM v_answers WHERE problem = ?", name) and "set aside" not in said(path)
