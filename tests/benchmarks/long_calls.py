@@ -49,8 +49,8 @@ def losses():
         "replies slower than the timeout": (["--pace=5"], {"particles": 4, "depth": 1}),
         "a proxy that cuts connections idle for 60 s": (["--idle=60", "--kv=100000000"], {}),
         "that proxy before a full cache": (["--idle=60"], {}),
-        "a 90 s outage, early": (["--outage-at=3000", "--outage=90"], {}),
-        "a 30 min outage, halfway": (["--outage-at=15000", "--outage=1800"], {}),
+        "new calls refused for 90 s": (["--outage-at=3000", "--outage=90", "--crash=0"], {}),
+        "a crash, and 30 min down": (["--outage-at=3000", "--outage=1800"], {}),
         "5 of 8 verifications loop": (["--loops=0.625"], {"particles": 4, "depth": 1, "step": 1.0}),
     }
     for name, (flags, settings) in cases.items():

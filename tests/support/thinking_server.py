@@ -154,7 +154,7 @@ class Server(paced.Server):
         options = self.options
         for each in [*self.waiting, *self.running]:
             gone = each.peer.reader.at_eof() or each.peer.writer.is_closing()
-            if gone or self.down or now() - each.heard > options.idle:
+            if gone or (self.down and options.crash) or now() - each.heard > options.idle:
                 self.counts["discarded"] += each.written
                 self.leave(each).set_exception(ConnectionError())
         self.counts["peak_open"] = max(self.counts["peak_open"], len(self.waiting) + len(self.running))
@@ -245,6 +245,7 @@ def parse_options(arguments=None):
         ("idle", math.inf, "seconds after which a proxy cuts an idle connection"),
         ("outage-at", 0.0, "seconds after its start"),
         ("outage", 0.0, "seconds"),
+        ("crash", 1, "1 makes an outage end the open calls, and 0 only refuses new ones"),
         ("loops", 0.0, "share of verifier replies that loop"),
         ("bad-seeds", 0.0, "share of requests that fail at their end, again with the same seed"),
     ]:

@@ -60,6 +60,11 @@ def test_an_outage_is_waited_out_visibly(tmp_path, clean, seconds):
     assert not stats.beats[-1][2]
 
 
+def test_an_outage_that_spares_the_open_calls_loses_no_token(tmp_path, clean):
+    stats = run(path := tmp_path / "a.db", ["--outage-at=40", "--outage=90", "--crash=0"])
+    assert count(path, "error LIKE '%503%'") and not stats.discarded and results(path) == clean
+
+
 def test_after_too_long_an_outage_nothing_is_guessed_and_a_resume_finishes(tmp_path, clean):
     stats = run(path := tmp_path / "a.db", ["--outage-at=40", "--outage=100000"], outage=300)
     assert "unfinished after server trouble" in stats.error
