@@ -82,6 +82,8 @@ class Estimate:
         ]
         if any(METHODS[run.method].traits.stepwise for run in plan.runs):
             notes.insert(1, f"A solution has {STEPS} steps.")
+        if any(METHODS[run.method].traits.adaptive for run in plan.runs):
+            notes.insert(1, "For adaptive-vote, solutions that pass agree, and others have three answers.")
         title = f"To expect of {counted(len(plan.runs), 'run')} on {counted(len(plan.problems), 'problem')}"
         return for_output([Table("", title, header, cells, notes, 1)]).rstrip()
 

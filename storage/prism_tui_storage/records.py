@@ -33,6 +33,7 @@ class Traits(Struct, frozen=True, omit_defaults=True):
     weighted: bool = False  # it resamples by weight
     masked: bool = False  # its traces are a diffusion model's states
     single: bool = False  # it draws one sample, whatever N is
+    adaptive: bool = False  # how many samples it draws depends on their answers
     labelling: bool = False  # it only verifies a solution that came with the problem
     settings: tuple[str, ...] = ()  # those that it reads, and that other methods may not
 

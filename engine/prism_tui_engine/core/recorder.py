@@ -54,6 +54,10 @@ class Recorder:
     async def move(self, iteration: int, slot: int, move: Move) -> None:
         pass
 
+    async def group(self, answer: str | None) -> int | None:
+        """The number that equivalent answers share. Ask in the order of the slots."""
+        return None
+
     async def population(self, iteration: int, members: Sequence[Particle]) -> Population:
         """Note that a population is complete, and return it with its answers grouped."""
         return tuple(members)

@@ -80,7 +80,8 @@ class Registry(Generic[T]):
 _BASELINES = ("zero-shot", "vote", "scimaster", "debate", "mad-conformist", "mad-follower", "rsa")
 PAPER_METHODS = {"prism": "methods.prism"} | dict.fromkeys(_BASELINES, "methods.baselines")
 _DIFFUSION = dict.fromkeys(("vanilla", "rerank", "prm-guided", "smc"), "diffusion.methods")
-METHODS = Registry[Method]("method", PAPER_METHODS | _DIFFUSION | {"step-labels": "methods.step_labels"})
+_OTHERS = {"adaptive-vote": "methods.adaptive_vote", "step-labels": "methods.step_labels"}
+METHODS = Registry[Method]("method", PAPER_METHODS | _DIFFUSION | _OTHERS)
 VERIFIERS = Registry[Verifier](
     "verifier",
     {

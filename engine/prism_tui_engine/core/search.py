@@ -201,12 +201,25 @@ class Search:
 
     async def populate(self, members: Iterable[Awaitable[Particle]]) -> Population:
         """Make population 0 from one particle for each slot."""
+        return await self._settled(0, await self.together(self._seated(*each) for each in enumerate(members)))
 
-        async def seated(slot: int, member: Awaitable[Particle]) -> Particle:
-            await self.record.member(0, slot, particle := await member)
-            return particle
+    async def populate_in_waves(
+        self, draw: Callable[[int], Awaitable[Particle]], wanted: Callable[[list[int | None]], int]
+    ) -> Population:
+        """Make population 0 by `draw(slot)`, until `wanted(groups so far)` asks for no larger a size."""
+        members: list[Particle] = []
+        groups: list[int | None] = []
+        while slots := range(len(members), wanted(groups)):
+            members += await self.together(self._seated(slot, draw(slot)) for slot in slots)
+            groups += [await self._group(members[slot]) for slot in slots]
+        return await self._settled(0, members)
 
-        return await self._settled(0, await self.together(seated(*each) for each in enumerate(members)))
+    async def _seated(self, slot: int, member: Awaitable[Particle]) -> Particle:
+        await self.record.member(0, slot, particle := await member)
+        return particle
+
+    async def _group(self, particle: Particle) -> int | None:
+        return await self.record.group(particle.trace.answer)
 
     def resample(
         self,

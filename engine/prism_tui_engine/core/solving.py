@@ -4,11 +4,11 @@ import dataclasses
 import sys
 from collections.abc import Collection, Sequence
 
-from prism_tui_engine.core import smc, votes
 from prism_tui_engine.core.calls import Call
 from prism_tui_engine.core.particles import Move, Pick, Population
 from prism_tui_engine.core.registry import AGGREGATORS, Method
 from prism_tui_engine.core.search import Search
+from prism_tui_engine.core.settling import Poll, may_stop, poll
 from prism_tui_storage.errors import BadInput
 
 
@@ -32,17 +32,17 @@ async def evolve(search: Search, method: Method, horizon: int = sys.maxsize) -> 
 
 
 def _may_stop(search: Search) -> bool:
-    budget, share = search.settings.token_budget, search.settings.stop_settled
+    settings, budget = search.settings, search.settings.token_budget
     if budget and sum(call.reply.completion_tokens or 0 for call in search.charged.values()) >= budget:
         return True
-    return share is not None and _lead(search.population) >= share - smc.ROUNDING
+    stops = settings.stop_settled, settings.stop_held, settings.stop_agreed
+    return any(stops) and may_stop([_poll(each) for each in search.populations.values()], *stops)
 
 
-def _lead(population: Population) -> float:
-    """The leading answer's summed score per slot. An unscored particle counts as 1."""
+def _poll(population: Population) -> Poll:
+    """An unscored particle counts as 1."""
     support = [particle.score if particle.feedback else 1.0 for particle in population]
-    ranked = votes.ranking([particle.group for particle in population], support, votes.RULES["prm-vote"])
-    return ranked[0].total / len(population) if ranked else 0.0
+    return poll([p.group for p in population], support, [p.trace.text for p in population])
 
 
 async def answer(search: Search, aggregators: Sequence[str]) -> list[tuple[Pick, Collection[Call]]]:

@@ -1,7 +1,8 @@
 """Ways to make the initial population: sampling, verbalized sampling (Zhang et al., 2025) and import."""
 
 import re
-from collections.abc import Sequence
+import sys
+from collections.abc import Awaitable, Callable, Sequence
 from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
@@ -74,13 +75,19 @@ Index = dict[str, dict[str, tuple[Solution, ...]]]  # by question, then by name:
 @creation("import")
 async def imported(search: Search, size: int) -> Population:
     """Each repeat takes the next N solutions, and starts over when they run out. Scores are made anew."""
+    draw, available = one_by_one(search)
+    return await search.populate(map(draw, range(min(size, available))))
+
+
+def one_by_one(search: Search) -> tuple[Callable[[int], Awaitable[Particle]], int]:
+    """How to draw one slot's independent solution, imported or else sampled, and how many there are."""
+    if search.settings.creation != "import":
+        return lambda slot: search.propose(Position(0, slot, "sample"), solve), sys.maxsize
     solutions = _solutions(search.settings, search.problem, search.question, search.old_readings)
     block = search.settings.particles
     first = search.repeat % (len(solutions) // block) * block
-    traces = (_trace(search, solution) for solution in solutions[first : first + size])
-    return await search.populate(
-        search.particle(Position(0, slot, "sample"), trace) for slot, trace in enumerate(traces)
-    )
+    own = solutions[first:]
+    return lambda slot: search.particle(Position(0, slot, "sample"), _trace(search, own[slot])), len(own)
 
 
 def imported_solutions(

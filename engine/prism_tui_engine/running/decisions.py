@@ -181,10 +181,13 @@ class DecisionRecorder(Recorder):
         self._put(row)
         await self.member(iteration, slot, move.particle, move.parent_slot)
 
+    async def group(self, answer: str | None) -> int | None:
+        return await self.groups.of(answer)
+
     async def population(self, iteration: int, members: Sequence[Particle]) -> Population:
         grouped = []
         for slot, particle in enumerate(members):
-            group = await self.groups.of(particle.trace.answer)
+            group = await self.group(particle.trace.answer)
             _, verification = await self._store.store(particle)
             row = self.history.particles[iteration][slot]
             if row.group != group or verification not in (None, row.verification):

@@ -138,9 +138,11 @@ class Rehearsal(Recorder):
                 return await verifier.verify(dataclasses.replace(search, call=call), at, trace)
         return self._outcome(trace.text)[1]
 
+    async def group(self, answer: str | None) -> int | None:
+        return self._groups.setdefault(answer, -len(self._groups))
+
     async def population(self, iteration: int, members: Sequence[Particle]) -> Population:
-        groups = (self._groups.setdefault(p.trace.answer, -len(self._groups)) for p in members)
-        return tuple(replace(particle, group=group) for particle, group in zip(members, groups, strict=True))
+        return tuple([replace(each, group=await self.group(each.trace.answer)) for each in members])
 
 
 @dataclasses.dataclass

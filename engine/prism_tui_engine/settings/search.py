@@ -8,6 +8,7 @@ from prism_tui_engine.settings.declare import setting
 from prism_tui_storage.errors import BadInput
 
 Unmasking = Literal["auto", "maskgit_plus", "topk_margin", "entropy", "origin", "low_confidence", "random"]
+StopRule = Literal["lead", "adaptive-consistency", "early-stopping"]
 _of_problems = partial(setting, scope="problems")
 _of_methods = partial(setting, scope="method")
 
@@ -54,6 +55,7 @@ class MethodSettings:
         None, "The file that import reads solutions from. By default, --dataset."
     )
     verbalized_count: int = setting(5, "Solutions asked for in one verbalized reply.", low=1, high=100)
+    stop_rule: StopRule = _of_methods("lead", "When adaptive-vote stops sampling.")  # noqa: RUF009
     rsa_subset: int = _of_methods(4, "Solutions that rsa merges into each new one.", low=1, high=4096)
     follower_ratio: float = _of_methods(
         0.3, "The share of slots that mad-follower copies into.", low=0, high=1

@@ -120,6 +120,12 @@ class RunningSettings:
     stop_settled: float | None = setting(
         None, "Stop iterating on a problem once one answer holds this share of the vote.", low=0.5, high=1
     )
+    stop_held: int | None = setting(
+        None, "Stop iterating on a problem once one answer has kept the lead for so many iterations.", low=1
+    )
+    stop_agreed: float | None = setting(
+        None, "Do not refine a problem if this share of its initial samples agree.", low=0.5, high=1
+    )
 
     def check(self) -> None:
         price_list(self.prices)

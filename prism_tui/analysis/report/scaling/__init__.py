@@ -1,0 +1,1 @@
+"""Accuracy against tokens, replayed from stored samples and iterations with no model call."""
