@@ -8,11 +8,11 @@ _STOPS = (
     "", "stop", "stop_sequence", "stop_token", "eos", "eos_token", "end", "end_turn", "endoftext", "complete",
     "completed", "finished",
 )  # fmt: skip
-_LIMITS = (CUT_OFF, "model_length", "max_tokens", "max_output_tokens", "model_context_window_exceeded")
+LIMITS = (CUT_OFF, "model_length", "max_tokens", "max_output_tokens", "model_context_window_exceeded")
 _FILTERS = ("content_filter", "content_filtered", "safety", "recitation", "refusal", "sensitive")
 _KINDS = {
     **dict.fromkeys(_STOPS, ""),
-    **dict.fromkeys(_LIMITS, "cut-off"),
+    **dict.fromkeys(LIMITS, "cut-off"),
     **dict.fromkeys(_FILTERS, "filtered"),
     **dict.fromkeys((LOOP, "repetition"), "loop"),
     OVERFLOW: "prompt-too-long",

@@ -28,12 +28,12 @@ async def connect(specs: Sequence[RoleSpec], notify: Notify) -> AsyncIterator[Ma
     """Load each backbone once. Its scorers are adapters on the same weights."""
     require_libraries()
     async with AsyncExitStack() as stack:
-        batchers = {}
-        for name in dict.fromkeys(spec.settings.model for spec in specs):
-            runs = [spec.settings for spec in specs if spec.settings.model == name]
-            batchers[name] = await loaded(name, partial(Batcher, runs), notify)
-            stack.push_async_callback(cancel_all, [asyncio.create_task(batchers[name].serve())])
-        yield {spec: batchers[spec.settings.model] for spec in specs}
+        places, batchers = {spec: (spec.settings.model, spec.settings.device) for spec in specs}, {}
+        for place in dict.fromkeys(places.values()):
+            runs = [spec.settings for spec in specs if places[spec] == place]
+            batchers[place] = await loaded(place[0], partial(Batcher, runs), notify)
+            stack.push_async_callback(cancel_all, [asyncio.create_task(batchers[place].serve())])
+        yield {spec: batchers[places[spec]] for spec in specs}
 
 
 class _Call(NamedTuple):

@@ -12,11 +12,12 @@ from prism_tui.analysis.report.budget import Matched, matched_votes
 from prism_tui.analysis.report.comparison import Comparison, Point, comparisons, entries, frontier, reference
 from prism_tui.analysis.report.grouping import ProblemSet, problem_sets
 from prism_tui.analysis.report.summary import Summary, summarize
+from prism_tui_engine.planning.deployments import mixes_deployments
 from prism_tui_engine.settings.prices import Prices
 from prism_tui_storage.errors import unknown
 from prism_tui_storage.queries.events import set_aside
 from prism_tui_storage.reader import Reader
-from prism_tui_storage.records import EventRow, ProblemRow
+from prism_tui_storage.records import EquivalenceRow, EventRow, ProblemRow
 
 
 class RunSummary(Struct, frozen=True):
@@ -50,6 +51,8 @@ class Dataset(Struct, frozen=True):
     disputed: int  # problems whose gold answer is not the same in every file
     events: dict[str, int]  # how many of each kind in v_events
     set_aside: list[str]  # problems' names
+    timed_out: int  # comparisons of two answers, which count as unequal
+    mixed: list[str]  # old files whose variants on different servers shared their calls
 
 
 class Report(Struct, frozen=True):
@@ -84,11 +87,12 @@ def build_report(
                 each.name,
                 each.count,
                 summaries,
-                frontier(summaries),
+                frontier(each, summaries),
                 compared,
                 matched_votes(each, step),
                 each.disputed,
                 *_events(each),
+                [reader.path.name for reader in _readers(each) if mixes_deployments(reader)],
             )
         )
     files = [str(reader.path) for reader in readers]
@@ -96,13 +100,18 @@ def build_report(
     return Report(runs, datasets, [found for reader in readers if (found := diagnose(reader))], prices)
 
 
-def _events(problems: ProblemSet) -> tuple[dict[str, int], list[str]]:
-    kinds, names = Counter[str](), []
-    for reader in dict.fromkeys(run.reader for repeats in problems.methods.values() for run in repeats):
+def _readers(problems: ProblemSet) -> list[Reader]:
+    return list(dict.fromkeys(run.reader for repeats in problems.methods.values() for run in repeats))
+
+
+def _events(problems: ProblemSet) -> tuple[dict[str, int], list[str], int]:
+    kinds, names, timed_out = Counter[str](), [], 0
+    for reader in _readers(problems):
         events = reader.rows(EventRow)
         kinds.update(event.kind for event in events)
         names += [reader.rows(ProblemRow, problem=index)[0].name for index in sorted(set_aside(events))]
-    return kinds, list(dict.fromkeys(names))
+        timed_out += len(reader.rows(EquivalenceRow, equal=None))
+    return kinds, list(dict.fromkeys(names)), timed_out
 
 
 def _run(dataset: str, outcomes: Outcomes, summary: Summary) -> RunSummary:
