@@ -66,7 +66,7 @@ async def _audit(reader: Reader, plan: Plan | None, count: Callable[[], None]) -
                 if old:
                     readings.load(sink, index, store.texts.stored, overruled=False)
                 histories = {
-                    run.run: await record_attempt(store, run, stored_attempt(run, history, sink.text))
+                    run.run: await record_attempt(store, run, stored_attempt(run, history, sink))
                     for history in stored
                     for run in [reader.runs[history.run - 1]]
                 }

@@ -1,7 +1,8 @@
 """A run's results, and the metrics that need intervals, as arrays by problem. NaN is unknown."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -86,7 +87,7 @@ def any_right(repeats: Repeats) -> Floats:
 
 def load_outcomes(reader: Reader, places: Places, count: int, step: Step = lambda: None) -> list[Outcomes]:
     """Every run of a file, as of one moment, among `count` problems."""
-    try:
+    with fitting(reader):
         with reader.snapshot():
             finished = _arrays(queries.finished(reader))
             step()
@@ -110,9 +111,16 @@ def load_outcomes(reader: Reader, places: Places, count: int, step: Step = lambd
                 Outcomes(reader, run, places, done, chosen, **counts, totals=own_totals, served=served)
             )
             step()
+    return runs
+
+
+@contextmanager
+def fitting(reader: Reader) -> Iterator[None]:
+    """Around code that relies on a file's tables to agree with one another."""
+    try:
+        yield
     except (IndexError, KeyError, ValueError) as error:
         raise BadInput(f"{reader.path} is damaged: its tables do not fit together ({error})") from error
-    return runs
 
 
 def _served(run: RunRow, servers: Sequence[ServerRow]) -> dict[str, Description]:

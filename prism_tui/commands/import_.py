@@ -17,11 +17,17 @@ def command(
     answer_column: Annotated[str | None, typer.Option(help=DECLARED["answer_column"].about.help)] = None,
     id_column: Annotated[str | None, typer.Option(help=DECLARED["id_column"].about.help)] = None,
     options_column: Annotated[str | None, typer.Option(help=DECLARED["options_column"].about.help)] = None,
+    no_answer: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="MARK", help="What the source writes for a solution with no answer. Repeatable."
+        ),
+    ] = None,
 ) -> None:
     """Grade another program's results, and save them as an experiment.
 
-    A row of JSONL has "problem", "answer" and "completions", and perhaps "id", "options", "scores"
-    and "finish_reasons".
+    A row of JSONL has "problem", "answer" and "completions", and perhaps "id", "options", "scores",
+    "completion_tokens" and "finish_reasons".
 
     \b
     Example:
@@ -49,7 +55,7 @@ def command(
         options_column=options_column,
     )
     with counting("rows read") as count:
-        results = read_results(file, Columns.of(named), count)
+        results = read_results(file, Columns.of(named), count, no_answer or ())
     for note in results.notes:
         say(note)
     name = storable(file.name)

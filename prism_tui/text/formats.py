@@ -49,7 +49,12 @@ def as_text(table: Table, width: int = 100, *, styled: bool = False) -> str:
     for part in _parts([cell_len(cell) + 2 for cell in rows[0]], table.labels, width + 2):
         header, *body = ["  ".join(row[k] for k in part) for row in rows]
         lines += [header.rstrip(), style(2, "─" * cell_len(header)), *map(str.rstrip, body), ""]
-    notes = [textwrap.fill(plain(note), min(width, 100), break_on_hyphens=False) for note in table.notes]
+    notes = [
+        note
+        if note.startswith("prism-tui ")
+        else textwrap.fill(note, min(width, 100), break_on_hyphens=False)
+        for note in map(plain, table.notes)  # a command stays on one line, to be copied
+    ]
     return "\n".join(lines[:-1] + [style(2, note) for note in notes]) + "\n"
 
 

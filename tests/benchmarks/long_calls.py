@@ -18,12 +18,12 @@ import psutil
 from prism_tui_storage import live
 from tests.support import thinking_server
 from tests.support.harness import PRISM_TUI, paced_server, query, server_stats, write_problems
+from tests.support.pools import POOLS
 from tests.support.simulation import simulate_thinking
 from tests.support.terminal import Terminal
 
 SEEDS = range(1, 8)  # the forecast was tuned on seeds from 100 up
 USUAL, LONGEST = "aime2025_gpt-oss-20b", "aime2025_Qwen3-4B"  # 11,500 and 48,000 tokens on average
-POOLS = Path(__file__).parents[3] / "shared/data/pools"
 
 
 def pool(name=USUAL):

@@ -5,8 +5,6 @@ import json
 from functools import cache
 from pathlib import Path
 
-from prism_tui.analysis.report.scaling.replay import BLANK, RIGHT, Samples
-
 POOLS = Path(__file__).parents[3] / "shared/data/pools"
 
 
@@ -18,6 +16,8 @@ def read_pool(path):
 
 def as_samples(rows):
     """A sample is right if it is written as the gold answer is."""
+    from prism_tui.analysis.report.scaling.replay import BLANK, RIGHT, Samples  # servers do without it
+
     answers = []
     for row in rows:
         numbers = {"": BLANK, row["answer"]: RIGHT}

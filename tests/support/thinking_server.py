@@ -8,8 +8,6 @@ they have outgrown it. Run it with `python -m tests.support.thinking_server`.
 
 import argparse
 import asyncio
-import gzip
-import json
 import math
 import random
 from collections import Counter
@@ -19,6 +17,7 @@ from functools import cache
 
 from tests.support import paced_server as paced
 from tests.support.paced_server import dice, now
+from tests.support.pools import read_pool
 
 SCRIPT = "-mtests.support.thinking_server"
 SHARE = {"generator": 1.0, "refiner": 0.8, "verifier": 0.3, "comparator": 0.4}  # of a sample's length
@@ -32,12 +31,6 @@ def filler():
         "".join(" " + "".join(draws.choices("abcdefghijklmnopqrstuvwxyz", k=WORD - 1)) for _ in range(60_000))
         * 3
     )
-
-
-@cache
-def pool(path):
-    with gzip.open(path) as lines:
-        return [json.loads(line)["completion_tokens"] for line in lines]
 
 
 @dataclass(eq=False)
@@ -86,10 +79,18 @@ class Server(paced.Server):
         if role == "verifier" and draws.random() < options.loops:
             return math.inf
         if options.pool:
-            sample = draws.choice(own.choice(pool(options.pool)))
+            sample = draws.choice(own.choice(read_pool(options.pool))["completion_tokens"])
         else:
             sample = options.median * own.lognormvariate(0, 0.7) * draws.lognormvariate(0, 0.45)
         return min(100_000, math.ceil(sample * SHARE[role]))
+
+    def dealt(self, problem, draws):
+        """One of the pool's samples, as a reply that is right, wrong or answerless, and its thinking."""
+        row = dice("length", self.options.seed, problem.text).choice(read_pool(self.options.pool))
+        answers, k = row["final_answers"], draws.randrange(len(row["final_answers"]))
+        value = problem.answer + (0 if answers[k] == row["answer"] else 1 + answers.index(answers[k]))
+        text = f"\\boxed{{{value}}}" if answers[k] else "I cannot tell."
+        return text, max(0, row["completion_tokens"][k] - math.ceil(len(text) / WORD))
 
     async def route(self, peer, target, body):
         if self.down:
@@ -120,12 +121,18 @@ class Server(paced.Server):
         self.stats.roles[role]["requests"] += 1
         if any(word in prompt for word in options.refuse):
             return peer.fail(400, "this prompt is against our policy")
-        text = self.compose(role, texts, draws, paced.LONGEST)[0]
+        if options.deal and role == "generator":
+            text, thinking = self.dealt(problem, draws)
+        else:
+            text, thinking = (
+                self.compose(role, texts, draws, paced.LONGEST)[0],
+                self.thinking(problem, role, draws),
+            )
         sequence = Sequence(
             peer,
             order=(request.get("priority", 0), now()),
             prompt=len(prompt) // WORD,
-            thinking=self.thinking(problem, role, draws),
+            thinking=thinking,
             offset=draws.randrange(60_000),
             text=text,
             limit=request.get("max_tokens") or options.context,
@@ -231,6 +238,7 @@ def parse_options(arguments=None):
         ("port", 0, "0 picks a free one; the URL is the first line of output"),
         ("seed", 0, "deals the pool's problems to ours"),
         ("pool", "", "a .jsonl.gz of real lengths; without one they are log-normal"),
+        ("deal", 0, "1 takes the answers of samples from the pool too"),
         ("median", 6000, "tokens of a sample, without a pool"),
         ("owner", "vllm", "what it says that it is"),
         ("slots", 256, "calls written at once, at most"),

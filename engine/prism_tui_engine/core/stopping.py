@@ -58,8 +58,8 @@ class Lead(Vote):
     tests/benchmarks/scaling.py fits the two constants.
     """
 
-    slope: float = 0.6
-    growth: float = 1.25
+    slope: float = 0.66
+    growth: float = 1.2
 
     @property
     def most(self) -> int:

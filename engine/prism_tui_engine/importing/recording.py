@@ -9,6 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from prism_tui_engine.answers.grader import Grader
+from prism_tui_engine.core.calls import Call, Reply
 from prism_tui_engine.core.particles import Feedback, Particle, Pick, Population, Trace
 from prism_tui_engine.core.steps import split_steps
 from prism_tui_engine.importing.results import Attempt, Outcome, Results, SourceRun
@@ -18,7 +19,8 @@ from prism_tui_engine.running.decisions import DecisionRecorder, TraceStore
 from prism_tui_engine.running.grading import Equivalence
 from prism_tui_storage.creation import create, drafting
 from prism_tui_storage.history import History
-from prism_tui_storage.records import ExperimentRow, ParticleRow, RunRow, Source, Traits
+from prism_tui_storage.records import CallRow, ExperimentRow, ParticleRow, RunRow, Source, Traits, UseRow
+from prism_tui_storage.texts import ReplaySink
 from prism_tui_storage.writer import Writer
 
 _COMMIT_SECONDS = 1.0
@@ -47,6 +49,7 @@ async def record(results: Results, source: str, out: Path, command: str, advance
                     store = TraceStore(place, writer, Equivalence(place, problem, grader, writer))
                     for row, run in zip(runs, results.runs, strict=True):
                         if place in run.attempts:
+                            _record_calls(writer, store, row.run, run.attempts[place].populations[0])
                             await record_attempt(store, row, run.attempts[place])
                     if time.monotonic() - committed > _COMMIT_SECONDS:
                         writer.commit()
@@ -78,6 +81,30 @@ def _run_rows(runs: Sequence[SourceRun], source: str) -> list[RunRow]:
     return [replace(row, config=row.config | {"repeats": repeats[row.name]}) for row in rows]
 
 
+def _record_calls(writer: Writer, store: TraceStore, run: int, solutions: Sequence[Solution]) -> None:
+    """If the source gives lengths or finish reasons, each solution is a call whose prompt is unknown."""
+    if not any(solution.tokens or solution.finish_reason for solution in solutions):
+        return
+    for slot, solution in enumerate(solutions):
+        call = CallRow(
+            id=writer.new_call_id(),
+            problem=store.problem,
+            key=b"",
+            role="generator",
+            prompt=(),
+            sampling=writer.shared_text("{}"),
+            seed=None,
+            guess=False,
+            started=0.0,
+            seconds=None,
+            reply=store.texts.id(solution.text),
+            finish_reason=solution.finish_reason,
+            completion_tokens=solution.tokens,
+        )
+        writer.put(call)
+        writer.put(UseRow(store.problem, run, 0, slot, "sample", call.id))
+
+
 async def record_attempt(store: TraceStore, run: RunRow, attempt: Attempt) -> History:
     recorder = DecisionRecorder(store, run.run)
     population: Population = ()
@@ -86,10 +113,12 @@ async def record_attempt(store: TraceStore, run: RunRow, attempt: Attempt) -> Hi
         for slot, particle in enumerate(members):
             await recorder.member(iteration, slot, particle)
         population = await recorder.population(iteration, members)
+    lengths = [solution.tokens for solution in attempt.populations[0]]
+    calls = [Call(0, "generator", "", Reply("", completion_tokens=n)) for n in lengths if any(lengths)]
     for name in run.aggregators:
         if not run.source or name != run.source.pick:
             if name == "majority" or any(particle.feedback for particle in population):
-                await recorder.answer(name, winner(name, population), ())
+                await recorder.answer(name, winner(name, population), calls)
         elif outcome := attempt.outcome:
             await recorder.answer(name, Pick(outcome.answer), ())
             cost = {"prompt_tokens": outcome.prompt_tokens, "completion_tokens": outcome.completion_tokens}
@@ -99,13 +128,15 @@ async def record_attempt(store: TraceStore, run: RunRow, attempt: Attempt) -> Hi
     return recorder.history
 
 
-def stored_attempt(run: RunRow, history: History, text: Callable[[int], str]) -> Attempt:
+def stored_attempt(run: RunRow, history: History, sink: ReplaySink) -> Attempt:
     """What the source gave, read back from an imported file, so that an audit can record it again."""
+    lengths = dict(enumerate(call.completion_tokens for call in sink.rows(CallRow)))
 
     def solution(member: ParticleRow) -> Solution:
         trace, check = history.traces[member.trace], history.verification(member)
         answer = (trace.answer or "") if run.source and run.source.answers else None
-        given = Solution(text(trace.text), answer, whole=bool(trace.answer) or "cut_off" not in run.config)
+        whole = bool(trace.answer) or "cut_off" not in run.config
+        given = Solution(sink.text(trace.text), answer, whole=whole, tokens=lengths.get(member.slot))
         return replace(given, score=check.score, step_scores=check.step_scores) if check else given
 
     populations = [tuple(map(solution, history.population(t))) for t in sorted(history.particles)]

@@ -1,7 +1,8 @@
 """Reading a file of results, of whichever kind it is."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,11 @@ from prism_tui_engine.problems.rows import InputRow
 from prism_tui_storage.errors import BadInput
 
 
-def read_results(path: Path, columns: Columns, count: Callable[[], None]) -> Results:
+def read_results(
+    path: Path, columns: Columns, count: Callable[[], None], no_answer: Collection[str] = ()
+) -> Results:
+    """`no_answer` are the source's marks for a solution that gave none."""
+
     def counted(row: InputRow) -> InputRow:
         count()
         return row
@@ -26,8 +31,31 @@ def read_results(path: Path, columns: Columns, count: Callable[[], None]) -> Res
     if (first := next(rows, None)) is None:
         raise BadInput(f"{path} holds no rows")
     if first.column(("chain_id", "raw_answer")):
-        return authors.read(chain([first], rows))
-    return _plain(populations_in(chain([first], rows), columns))
+        results = authors.read(chain([first], rows))
+    else:
+        results = _plain(populations_in(chain([first], rows), columns))
+    return _unmarked(results, {mark.strip() for mark in no_answer}) if no_answer else results
+
+
+def _unmarked(results: Results, marks: set[str]) -> Results:
+    found = Counter[str]()
+
+    def unmarked(solution: Solution) -> Solution:
+        if (said := (solution.text if solution.answer is None else solution.answer).strip()) not in marks:
+            return solution
+        found[said] += 1
+        return replace(solution, text="") if solution.answer is None else replace(solution, answer="")
+
+    def attempt(own: Attempt) -> Attempt:
+        blank = own.outcome and (own.outcome.answer or "").strip() in marks
+        outcome = replace(own.outcome, answer=None) if own.outcome and blank else own.outcome
+        return Attempt([tuple(map(unmarked, each)) for each in own.populations], outcome)
+
+    runs = [
+        replace(run, attempts={k: attempt(own) for k, own in run.attempts.items()}) for run in results.runs
+    ]
+    notes = [f"Solutions marked {mark!r}, which have no answer: {found[mark]:,}." for mark in sorted(marks)]
+    return Results(results.problems, runs, results.notes + notes)
 
 
 def _plain(populations: Sequence[SourcePopulation]) -> Results:
@@ -38,6 +66,8 @@ def _plain(populations: Sequence[SourcePopulation]) -> Results:
     notes = [f"Scores run from {low:g} to {high:g}, so they were {how}."] if how else []
     if scores and (unscored := sum(solution.score is None for solution in solutions)):
         notes.append(f"Solutions that have no score, and add nothing to a vote by score: {unscored:,}.")
+    if 0 < (uncounted := sum(solution.tokens is None for solution in solutions)) < len(solutions):
+        notes.append(f"Solutions that have no usable length in tokens: {uncounted:,}.")
 
     def scaled(solution: Solution) -> Solution:
         if solution.score is None:

@@ -27,6 +27,7 @@ _TEXTS = ("completions", "responses", "solutions", "samples", "generations", "ou
 _ONE_TEXT = ("response", "completion", "generation", "output")  # one solution, or a list of them
 _ANSWERS = ("final_answers", "final_answers_trace", "all_answers")  # from sources that keep no text
 _SCORES = ("scores", "rewards", "pred_score")
+_LENGTHS = ("completion_tokens",)
 _ENDINGS = ("finish_reasons", "finish_reason")
 
 
@@ -36,6 +37,8 @@ class Solution(Struct, frozen=True):
     score: float | None = None  # on the source's own scale
     step_scores: tuple[float, ...] = ()
     whole: bool = True  # unless its finish reason says otherwise, and then it has no answer
+    tokens: int | None = None  # that the model wrote for it
+    finish_reason: str | None = None
 
 
 class SourcePopulation(Struct, frozen=True):
@@ -62,7 +65,7 @@ def populations_in(
         solutions.append(_solutions(row))
         id, textless = columns.id_of(row), row.column(_ANSWERS) and not row.column(columns.question)
         question = UNKNOWN_QUESTION if textless else columns.question_of(row)
-        others = columns.others(row, *_TEXTS, *_ONE_TEXT, *_ANSWERS, *_SCORES, *_ENDINGS)
+        others = columns.others(row, *_TEXTS, *_ONE_TEXT, *_ANSWERS, *_SCORES, *_ENDINGS, *_LENGTHS)
         entry = Entry.of(Problem("", question, columns.gold_of(row), columns=others), row, columns)
         return Identity(id, (id or row.where, entry.content) if textless else entry.content), entry
 
@@ -103,14 +106,33 @@ def _solutions(row: InputRow) -> tuple[Solution, ...]:
     if not isinstance(items, list) or not items:
         raise row.fault(f"{column!r} must be a list of one or more solutions")
     solutions = []
-    for item, ending in zip(items, _endings(row, len(items)), strict=True):
+    for item, ending, length in zip(items, _endings(row, len(items)), _lengths(row, len(items)), strict=True):
         if column in _ANSWERS:
-            answer = row.as_text(item[0] if isinstance(item, list) and item else item, column).strip()
-            solutions.append(Solution(answer, answer, whole=not early_end(ending)))
+            given, *rest = item if isinstance(item, list) and item else [item]
+            text = row.as_text(given, column).strip()
+            solution, beside = Solution(text, text, whole=not early_end(ending)), next(iter(rest), None)
         else:
             text, reply = read_response(row, column, item, ending)
-            solutions.append(Solution(text, whole=not early_end(reply.finish_reason)))
+            solution, beside = Solution(text, whole=not early_end(reply.finish_reason)), None
+            if isinstance(item, dict):
+                beside, ending = (
+                    item.get("completion_tokens"),
+                    reply.finish_reason if item.get("finish_reason") else ending,
+                )
+        solutions.append(replace(solution, tokens=length or _length(beside), finish_reason=ending or None))
     return tuple(_scored(row, solutions))
+
+
+def _lengths(row: InputRow, count: int) -> list[int | None]:
+    """Some programs write a total or a placeholder in this column, and then the lengths are unknown."""
+    given = row.value(row.column(_LENGTHS))
+    given = given if isinstance(given, list) else [given]
+    return list(map(_length, given)) if len(given) == count else [None] * count
+
+
+def _length(value: Any) -> int | None:
+    whole = re.fullmatch(r"([0-9]{1,9})(\.0*)?", str(value).strip())
+    return (int(whole[1]) or None) if whole else None
 
 
 def _is_one_reply(value: Any) -> bool:

@@ -11,6 +11,9 @@ from prism_tui.analysis.outcomes import Outcomes, Step
 from prism_tui.analysis.report.budget import Matched, matched_votes
 from prism_tui.analysis.report.comparison import Comparison, Point, comparisons, entries, frontier, reference
 from prism_tui.analysis.report.grouping import ProblemSet, problem_sets
+from prism_tui.analysis.report.scaling.curves import PoolSummary, ScalingPoint, scaling_curves
+from prism_tui.analysis.report.scaling.pools import sample_pools
+from prism_tui.analysis.report.scaling.savings import Savings, savings
 from prism_tui.analysis.report.summary import Summary, summarize
 from prism_tui_engine.planning.deployments import mixes_deployments
 from prism_tui_engine.settings.prices import Prices
@@ -53,10 +56,14 @@ class Dataset(Struct, frozen=True):
     set_aside: list[str]  # problems' names
     timed_out: int  # comparisons of two answers, which count as unequal
     mixed: list[str]  # old files whose variants on different servers shared their calls
+    pools: list[PoolSummary]
+    scaling: list[ScalingPoint]
+    savings: list[Savings]
 
 
 class Report(Struct, frozen=True):
     runs: list[RunSummary]
+    scaling: list[ScalingPoint]  # those of all data sets
     datasets: list[Dataset]
     diffusion: list[Diagnosis]  # one for each file with diffusion runs
     prices: Prices | None
@@ -82,6 +89,8 @@ def build_report(
             step()
         first = reference(each, against)
         compared = comparisons(each, first) if first else []
+        pools = sample_pools(each)
+        matches = matched_votes(each, pools, step)
         datasets.append(
             Dataset(
                 each.name,
@@ -89,15 +98,20 @@ def build_report(
                 summaries,
                 frontier(each, summaries),
                 compared,
-                matched_votes(each, step),
+                matches,
                 each.disputed,
                 *_events(each),
                 [reader.path.name for reader in _readers(each) if mixes_deployments(reader)],
+                *scaling_curves(each.name, pools, [(match.name, match.samples) for match in matches], step),
+                savings(each, step),
             )
         )
     files = [str(reader.path) for reader in readers]
     runs.sort(key=lambda run: (files.index(run.file), run.run))
-    return Report(runs, datasets, [found for reader in readers if (found := diagnose(reader))], prices)
+    scaling = [point for dataset in datasets for point in dataset.scaling]
+    return Report(
+        runs, scaling, datasets, [found for reader in readers if (found := diagnose(reader))], prices
+    )
 
 
 def _readers(problems: ProblemSet) -> list[Reader]:

@@ -3,7 +3,8 @@
 import colorsys
 import itertools
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,8 @@ from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullFormatt
 from prism_tui.analysis.intervals import Estimate
 from prism_tui.analysis.report.build import Dataset, Report
 from prism_tui.analysis.report.dynamics import bin_label, binned, evolving
+from prism_tui.analysis.report.scaling.curves import ORACLE
+from prism_tui.analysis.report.scaling.lines import Line, scaling_lines
 from prism_tui.text.formats import plain
 from prism_tui.text.words import counted
 
@@ -105,6 +108,14 @@ def _legend(axes: Axes, entries: Sequence[tuple[str, dict[str, Any]]]) -> None:
         figure.set_figheight(min(100, max(2.8, 0.6 + 0.17 * len(labels))))
 
 
+def _log_axis(axes: Axes, unit: str) -> None:
+    axes.set(xscale="log", xlabel=f"{unit.capitalize()} per problem")
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    axes.xaxis.set_minor_formatter(NullFormatter())
+    axes.grid()
+
+
 def accuracy(axes: Axes, dataset: Dataset) -> None:
     rows = [(m.name, r.aggregator, r.accuracy) for m in dataset.methods for r in m.results if r.accuracy]
     for k, (name, _, estimate) in enumerate(rows):
@@ -130,14 +141,10 @@ def frontier(axes: Axes, dataset: Dataset) -> None:
         whiskers = _whiskers([point.estimate])
         axes.errorbar(*place, yerr=whiskers, color=colour, alpha=0.3, linewidth=0.8)
         axes.plot(*place, color=colour, marker=shapes[point.aggregator], markersize=5, zorder=3)
-    axes.set(xscale="log", xlabel=f"{points[0].unit.capitalize()} per problem")
+    _log_axis(axes, points[0].unit)
     shared = points[0].estimate.problems
     part = f"{counted(shared, 'problem')} of " if shared < dataset.problems else ""
     axes.set_ylabel(f"Accuracy on {part}{_label(dataset.name)} (%)")
-    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-    axes.xaxis.set_minor_formatter(NullFormatter())
-    axes.grid()
     names = [method.name for method in dataset.methods if any(p.name == method.name for p in points)]
     entries = [(name, {"color": _look(dataset, name)["color"], "linewidth": 5}) for name in names]
     entries += [
@@ -230,11 +237,52 @@ def losses(axes: Axes, dataset: Dataset) -> None:
     axes.figure.legend(loc="outside upper right", ncols=4, columnspacing=1, handlelength=1)
 
 
-FIGURES = {
+def scaling(axes: Axes, dataset: Dataset, unit: str) -> None:
+    """Against `tokens` or `samples`. Of several pools, only the vote and adaptive-vote are drawn."""
+    lines = [
+        line
+        for line in scaling_lines(dataset.scaling, dataset.methods, dataset.savings)
+        if all(getattr(mark, unit) for mark in line.marks)
+        and (len(dataset.pools) == 1 or line.rule in ("", "majority", "adaptive-vote"))
+    ]
+    if not any(line.rule and len(line.marks) > 1 for line in lines):
+        return
+    entries = [(line.name, _scaling_line(axes, line, unit, k)) for k, line in enumerate(lines)]
+    if any(mark.short for line in lines for mark in line.marks):
+        entries.append(
+            ("ran out of samples", {"color": "0.3", "marker": "o", "mfc": "white", "linestyle": ""})
+        )
+    _log_axis(axes, unit)
+    axes.set_ylabel(f"Accuracy on {_label(dataset.name)} (%)")
+    _legend(axes, entries)
+
+
+def _scaling_line(axes: Axes, line: Line, unit: str, k: int) -> dict[str, Any]:
+    """The vote's 95% intervals are a band, and those of a method that was run are whiskers."""
+    estimates = [mark.accuracy for mark in line.marks]
+    x, y = np.array([getattr(mark, unit) for mark in line.marks]), np.array([100 * e.mean for e in estimates])
+    colour, (below, above) = method_colour({0: 2, 1: 0, 2: 1}.get(k, k)), _whiskers(estimates)
+    look: dict[str, Any] = {"color": colour, "marker": MARKERS[k % len(MARKERS)], "markersize": 3}
+    if line.rule == "majority":
+        axes.fill_between(x, y - below, y + above, color=colour, alpha=0.07, linewidth=0)
+    elif not line.rule:
+        axes.errorbar(x, y, yerr=[below, above], color=colour, alpha=0.3, linewidth=0.8, linestyle="")
+        look |= {"markersize": 5.5, "linestyle": "--" if len(x) > 1 else "", "zorder": 4}
+    elif line.rule != "adaptive-vote":
+        look |= {"linewidth": 0.8, "linestyle": ":" if line.rule == ORACLE else "-", "zorder": 1.9}
+    axes.plot(x, y, **look)
+    short = [mark.short for mark in line.marks]
+    axes.plot(x[short], y[short], **look)[0].set(linestyle="", markerfacecolor="white")
+    return look
+
+
+FIGURES: dict[str, Callable[[Axes, Dataset], None]] = {
     "accuracy": accuracy,
     "frontier": frontier,
     "depth": depth,
     "net-flip": net_flip,
     "by-initial": by_initial,
     "losses": losses,
+    "scaling-tokens": partial(scaling, unit="tokens"),
+    "scaling-samples": partial(scaling, unit="samples"),
 }

@@ -122,6 +122,7 @@ def summarize(name: str, repeats: Repeats, prices: Prices | None = None) -> Summ
     problems = int(np.any([run.finished for run in repeats], axis=0).sum())
     depth, sizes = max(len(run.right) for run in repeats), intervals.known([run.size[0] for run in repeats])
     totals = [total for run in repeats for total in run.totals]
+    adaptive = repeats[0].run.traits.adaptive  # then its population is no fair sample, and has no one size
     iterations = [metrics.add(total for total in totals if total.iteration == t) for t in range(depth)]
     return Summary(
         name=name,
@@ -136,8 +137,8 @@ def summarize(name: str, repeats: Repeats, prices: Prices | None = None) -> Summ
         oracle=intervals.proportion(any_right(repeats), len(repeats)),
         pop_acc=[_pop_acc([run for run in repeats if t < len(run.right)], t) for t in range(depth)],
         net_flip=_flips(repeats, resamples=any(total.weighed for total in totals)),
-        by_initial=_by_initial(repeats),
-        pass_at=_pass_at(repeats, int(sizes.min())) if len(sizes) else {},
+        by_initial=[] if adaptive else _by_initial(repeats),
+        pass_at=_pass_at(repeats, int(sizes.min())) if len(sizes) and not adaptive else {},
         resampling=_resampling(iterations),
         acceptance=_acceptance([metrics.add(run.totals) for run in repeats]),
         unanswered=metrics.unanswered_rate(iterations[0]),
@@ -227,6 +228,11 @@ def _powers_of_two(most: int) -> list[int]:
     return [2**k for k in range(most.bit_length())]
 
 
+def sample_counts(most: int) -> list[int]:
+    """Those at which a curve has points."""
+    return sorted({*_powers_of_two(most), most})
+
+
 def pass_at(size: int, right: int, k: int) -> float:
     """The chance that k particles, drawn without replacement, hold a right one (Chen et al., 2021)."""
     return 1 - math.comb(size - right, k) / math.comb(size, k)
@@ -234,7 +240,7 @@ def pass_at(size: int, right: int, k: int) -> float:
 
 def _pass_at(repeats: Repeats, smallest: int) -> dict[int, Estimate]:
     """Of the initial population, for each k that every problem can supply."""
-    ks = sorted({*_powers_of_two(smallest), smallest})
+    ks = sample_counts(smallest)
     chances = []
     for run in repeats:
         pairs, which = np.unique(np.nan_to_num(run.size[0] + 1j * run.right[0]), return_inverse=True)

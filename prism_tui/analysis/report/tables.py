@@ -10,6 +10,7 @@ from prism_tui.analysis.intervals import interval
 from prism_tui.analysis.report.build import Dataset, Report
 from prism_tui.analysis.report.comparison import verdict
 from prism_tui.analysis.report.dynamics import dynamics_tables, evolving, together
+from prism_tui.analysis.report.scaling.tables import curve_tables, more_samples, savings_tables
 from prism_tui.analysis.report.summary import Result, Summary
 from prism_tui.text.table import UNKNOWN, Table, number, p_value, percent, pruned
 from prism_tui.text.words import counted, shortened
@@ -32,6 +33,7 @@ def report_tables(report: Report) -> list[Table]:
             _losses(evolving(dataset)),
         ]
         own += dynamics_tables(dataset)
+        own += curve_tables(dataset.pools, dataset.scaling) + savings_tables(dataset.savings)
         tables += _marked(own, k if several else None, dataset.name)
     for k, diagnosis in enumerate(report.diffusion, 1):
         tables += _marked(
@@ -232,8 +234,10 @@ def _matched(dataset: Dataset) -> Table:
     notes = [
         "Samples is how many the method's tokens would buy. They are drawn from all initial populations."
     ]
-    if short := [match.samples for match in dataset.matched_votes if match.vote is None]:
-        notes.append(f"To fill every row, also report a run of --method vote --particles {max(short)}.")
+    short = {match.name for match in dataset.matched_votes if match.vote is None}
+    notes += [
+        line for pool in dataset.pools if short.intersection(pool.methods) for line in more_samples(pool)
+    ]
     return pruned(
         Table("matched-vote", "Majority vote at each method's budget", header, rows, notes, labels=2)
     )

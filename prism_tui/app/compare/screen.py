@@ -24,6 +24,7 @@ from prism_tui.analysis.report.comparison import (
 from prism_tui.analysis.report.tables import report_tables
 from prism_tui.app.base import ExperimentScreen
 from prism_tui.app.compare.disagreements import DisagreementScreen
+from prism_tui.app.compare.scaling import ScalingScreen
 from prism_tui.app.widgets.chart import Chart, Series, short
 from prism_tui.app.widgets.table import Cells, Column, LazyTable
 from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, RIGHT, WRONG, joined, percent, safe
@@ -62,6 +63,12 @@ selection  problems where it was still there, and was not chosen
 problems   those finished × repeats. Until all are, rows may rest on different problems"""
     BINDINGS = [
         Binding("a", "choose", "make A", tooltip="Set the other rows against this one"),
+        Binding(
+            "s",
+            "scaling",
+            "scaling",
+            tooltip="Accuracy against samples and tokens, and what PRISM could save",
+        ),
         Binding("t", "tables", "all tables", tooltip="The whole report"),
     ]
 
@@ -148,6 +155,9 @@ problems   those finished × repeats. Until all are, rows may rest on different 
             self._first = row.entry
             self._verdict.update(safe("Setting the other rows against this one…", MUTED))
             self.reload(throttled=False)
+
+    def action_scaling(self) -> None:
+        self.app.push_screen(ScalingScreen(self.reader))
 
     def action_tables(self) -> None:
         self.app.push_screen(TablesScreen(self.reader, self._first))

@@ -54,36 +54,77 @@ def finished_totals(reader: Reader) -> list[r.TallyTotal]:
     return [r.TallyTotal(**total) for total in totals.values() if total["count"]]
 
 
-def _each_problem(table: sa.FromClause) -> sa.ColumnElement[bool]:
-    """True of every row, but it lets SQLite seek by a key that begins with the problem."""
-    return table.c.problem.in_(sa.select(schema.problems.c.problem))
+def _each_problem(table: sa.FromClause, every: int = 1) -> sa.ColumnElement[bool]:
+    """It lets SQLite seek by a key that begins with the problem. `every` takes evenly spaced ones."""
+    problem = schema.problems.c.problem
+    return table.c.problem.in_(sa.select(problem).where(problem % every == 0))
 
 
-def sample_tokens(reader: Reader, run: int) -> Columns:
-    """For each problem, the tokens that one of a run's initial samples cost on average."""
-    uses, calls = schema.uses, schema.calls
-    tokens = sa.func.avg(calls.c.prompt_tokens + calls.c.completion_tokens).label("tokens")
-    query = (
-        sa.select(uses.c.problem, tokens)
-        .join(calls, calls.c.id == uses.c.call)
-        .where(_each_problem(uses), uses.c.run == run, uses.c.iteration == 0, uses.c.purpose == "sample")
-        .group_by(uses.c.problem)
+def _members(run: int, every: int, *columns: sa.ColumnElement[Any]) -> sa.Select[Any]:
+    """A run's particles in order, each with its trace and any verification."""
+    p, t, v = schema.particles, schema.traces, schema.verifications
+    joined = p.join(t, (t.c.problem == p.c.problem) & (t.c.trace == p.c.trace)).outerjoin(
+        v, (v.c.problem == p.c.problem) & (v.c.verification == p.c.verification)
     )
+    query = sa.select(*columns).select_from(joined).where(_each_problem(p, every), p.c.run == run)
+    return query.order_by(p.c.problem, p.c.iteration, p.c.slot)
+
+
+def initial_samples(reader: Reader, run: int, *, scores: bool) -> Columns:
+    """The members of a run's initial populations. With `scores`, their tokens include their verifiers'.
+
+    An imported sample's prompt is unknown, and is not counted.
+    """
+    p, t, uses, calls = schema.particles.c, schema.traces.c, schema.uses.c, schema.calls.c
+
+    def over_calls(value: sa.ColumnElement[Any], sample: bool) -> sa.ColumnElement[Any]:
+        place = (uses[name] == p[name] for name in ("problem", "run", "iteration", "slot"))
+        purpose = (uses.purpose == "sample") if sample else (uses.purpose != "sample")
+        return sa.select(sa.func.sum(value)).where(*place, purpose, calls.id == uses.call).scalar_subquery()
+
+    cost = sa.func.coalesce(calls.prompt_tokens, 0) + calls.completion_tokens
+    tokens = over_calls(cost, True) + (sa.func.coalesce(over_calls(cost, False), 0) if scores else 0)
+    score = schema.verifications.c.score if scores else sa.null().label("score")
+    query = _members(run, 1, p.problem, p.slot, p.group, t.answer, t.correct, score, tokens.label("tokens"))
+    return _columns(reader, sa.select(query.where(p.iteration == 0).subquery()))
+
+
+def members(reader: Reader, run: int, every: int) -> Sequence[Sequence[Any]]:
+    """Of all of a run's populations, as rows: JSON columns would round the scores."""
+    p, t = schema.particles.c, schema.traces.c
+    columns = (
+        p.problem,
+        p.iteration,
+        p.group,
+        sa.func.coalesce(schema.verifications.c.score, 0.0),
+        t.text,
+        t.correct,
+    )
+    with reader.snapshot() as connection:
+        return connection.execute(_members(run, every, *columns)).all()
+
+
+def charges(reader: Reader, run: int, every: int) -> Columns:
+    """A method's tokens by problem, iteration and role. A call counts once, where it was first needed."""
+    uses, calls = schema.uses.c, schema.calls.c
+    firsts = (
+        sa.select(uses.problem, uses.call, sa.func.min(uses.iteration).label("iteration"))
+        .where(_each_problem(schema.uses, every), uses.run == run, uses.purpose != "aggregate")
+        .group_by(uses.problem, uses.call)
+        .subquery()
+    )
+    cost, keys = (
+        calls.prompt_tokens + calls.completion_tokens,
+        (firsts.c.problem, firsts.c.iteration, calls.role),
+    )
+    tokens = sa.case((sa.func.count(cost) == sa.func.count(), sa.func.sum(cost))).label("tokens")
+    query = sa.select(*keys, tokens).where(calls.id == firsts.c.call).group_by(*keys).order_by(*keys)
     return _columns(reader, sa.select(query.subquery()))
 
 
-def initial_answers(reader: Reader, run: int) -> Columns:
-    """The members of a run's initial populations, by problem and slot."""
-    particles, traces = schema.particles, schema.traces
-    query = sa.select(particles.c.problem, particles.c.group, traces.c.answer, traces.c.correct).where(
-        _each_problem(particles),
-        particles.c.run == run,
-        particles.c.iteration == 0,
-        traces.c.problem == particles.c.problem,
-        traces.c.trace == particles.c.trace,
-    )
-    ordered = query.order_by(particles.c.problem, particles.c.slot)
-    return _columns(reader, sa.select(ordered.subquery()))
+def problem_names(reader: Reader) -> list[str]:
+    query = sa.select(schema.problems.c.name).order_by(schema.problems.c.problem)
+    return _columns(reader, sa.select(query.subquery()))["name"]
 
 
 def questions(reader: Reader) -> Sequence[tuple[str, str, str | None]]:

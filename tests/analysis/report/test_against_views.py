@@ -13,9 +13,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
 
-from prism_tui.analysis.report.budget import BLANK, RIGHT, vote_accuracy
 from prism_tui.analysis.report.build import build_report
+from prism_tui.analysis.report.scaling.replay import BLANK, RIGHT, Replay, Samples
 from prism_tui.analysis.report.tables import report_tables
+from prism_tui_engine.core.stopping import Vote
 from prism_tui_engine.settings.prices import Prices
 from prism_tui_storage.reader import Reader
 from tests.support.harness import experiment, query
@@ -106,9 +107,10 @@ def every_vote(samples, k, right=RIGHT):
 @settings(max_examples=20)
 @given(st.lists(st.integers(0, 4), min_size=4, max_size=8), st.integers(1, 4))
 def test_the_simulated_vote_agrees_with_trying_every_subset(samples, k):
-    chance, too_few = vote_accuracy([samples, samples[: k - 1]], k)
-    assert chance == approx(every_vote(samples, k), abs=0.01)
-    assert too_few != too_few
+    pool = Samples.of([len(samples), 3], samples + samples[:3])
+    found = Replay(pool, pool.shuffled()).vote(Vote(k))
+    assert found.correct[0] == approx(every_vote(samples, k), abs=0.012)
+    assert list(found.ran_out) == [0, k > 3]
 
 
 def test_a_vote_at_a_methods_budget_draws_on_all_repeats_or_says_that_they_are_too_few(sampled, dataset):

@@ -1,6 +1,7 @@
 import pytest
 
 from prism_tui.app.compare.screen import CompareScreen
+from prism_tui.samples import samples_folder
 from prism_tui_storage.reader import Reader
 from tests.app.driving import SIZES, driving
 from tests.support.scripted import scripted
@@ -38,3 +39,15 @@ async def test_any_row_can_be_a_and_the_tables_follow_it(reader):
         assert user.messages == ["Choose another row to set against A."]
         await user.press("j", "a", "t")
         assert "Paired differences from vote (majority)" in user.text
+
+
+@pytest.mark.parametrize("size", SIZES)
+async def test_the_sample_shows_its_curves_and_what_prism_could_have_saved(size):
+    reader = Reader(samples_folder() / "scaling.db")
+    async with driving(lambda app: app.push_screen(CompareScreen(reader)), size) as user:
+        await user.press("s")
+        user.matches("scaling")
+        assert user.app.screen.copyable().startswith("prism-tui fork ")
+        await user.press("end", "k", "k")
+        assert "T=3" in user.text
+        assert "The cheapest rule" in user.text or "No rule saved" in user.text

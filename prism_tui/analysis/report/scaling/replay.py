@@ -32,7 +32,7 @@ class Samples:
     def of(cls, sizes: Sequence[int], answers: Any, tokens: Any = 0, scores: Any = 0) -> Self:
         """From flat lists that hold one problem's samples after another's."""
         held = np.arange(max(sizes)) < np.array(sizes)[:, None]
-        tables = np.zeros(held.shape, np.int32), np.zeros(held.shape), np.zeros(held.shape)
+        tables: list[Any] = [np.zeros(held.shape, kind) for kind in (np.int32, float, float)]
         for table, values in zip(tables, (answers, tokens, scores), strict=True):
             table[held] = values
         return cls(np.array(sizes), *tables)

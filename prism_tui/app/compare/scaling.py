@@ -1,0 +1,132 @@
+"""Accuracy against tokens and samples: the replayed rules, with the methods that were run."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from textual.app import ComposeResult
+from textual.containers import Horizontal
+from textual.widgets import Static
+
+from prism_tui.analysis.intervals import interval
+from prism_tui.analysis.report.build import Dataset, build_report
+from prism_tui.analysis.report.scaling.lines import Line, Mark, scaling_lines
+from prism_tui.analysis.report.scaling.tables import choice, more_samples
+from prism_tui.app.base import ExperimentScreen
+from prism_tui.app.widgets.chart import Chart, Series, short
+from prism_tui.app.widgets.table import Cells, Column, LazyTable
+from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, RIGHT, percent, safe
+from prism_tui.text.table import number
+from prism_tui_storage.reader import Reader
+
+COLUMNS = (
+    Column("rule or method", 20, grow=1),
+    Column("", 6),
+    Column("accuracy %", 19, right=True),
+    Column("tokens", 9, right=True),
+    Column("samples", 7, right=True),
+    Column("", 7, optional=1),
+)
+
+
+class _Row(NamedTuple):
+    line: Line
+    mark: Mark
+
+
+class ScalingScreen(ExperimentScreen):
+    HELP = """Rules replayed on the initial samples, with no model call, and the methods as they were run.
+
+N         samples; for a stopping rule, those of the vote whose accuracy it aims at
+T         the depth at which PRISM could have stopped
+accuracy  with its 95% interval over problems, which the chart dots around the highlighted curve
+tokens    per problem, as are samples
+ran out   the rule wanted more samples than there are. y copies the command that draws them
+
+The charts set the highlighted curve against the majority vote. Compare's t lists PRISM's other savings."""
+
+    def __init__(self, reader: Reader) -> None:
+        super().__init__(reader, "compare", "scaling")
+        self._table: LazyTable[_Row] = LazyTable(COLUMNS, _cells, empty="Reading…")
+        self._sentence = Static(id="sentence")
+        self._dataset: Dataset | None = None
+        self._lines: list[Line] = []
+
+    def body(self) -> ComposeResult:
+        with Horizontal(id="charts"):
+            yield Chart(id="main")
+            yield Chart(id="other")
+        yield self._table
+        yield self._sentence
+
+    def reload(self) -> None:
+        self.in_background(lambda: build_report([self.reader]).datasets[0], self._show, throttled=True)
+
+    def _show(self, dataset: Dataset) -> None:
+        self._dataset, self._lines = dataset, scaling_lines(dataset.scaling, dataset.methods, dataset.savings)
+        self._table.empty = "No finished problem has graded, independent samples."
+        rows = [_Row(line, mark) for line in self._lines for mark in line.marks]
+        adaptive = [
+            k for k, row in enumerate(rows) if row.line.rule == "adaptive-vote" and not row.mark.short
+        ]
+        self._table.show_rows(rows, cursor=None if self._table.count else max(adaptive, default=0))
+
+    def on_lazy_table_highlighted(self, event: LazyTable.Highlighted) -> None:
+        row: _Row = event.row
+        priced = any(mark.tokens for line in self._lines for mark in line.marks)
+        units = ("tokens", "samples") if priced else ("samples", "tokens")
+        for chart, unit in zip(self.query(Chart), units, strict=True):
+            _draw(chart, unit, self._lines, row)
+        self._sentence.update(safe(" ".join(self._advice(row)), MUTED))
+
+    def _advice(self, row: _Row) -> list[str]:
+        if self._dataset is None:
+            return []
+        saved = [choice(each) for each in self._dataset.savings if each.name == row.line.method]
+        own = (pool for pool in self._dataset.pools if {row.line.pool, row.line.method} & {*pool.methods})
+        return saved or [text for pool in own for text in more_samples(pool)]
+
+    def copyable(self) -> str:
+        last = self._advice(row)[-1:] if (row := self._table.row) else []
+        return "".join(last)
+
+
+def _cells(row: _Row) -> Cells:
+    line, mark = row
+    figures = interval(mark.accuracy), number(mark.tokens, ",.0f"), number(mark.samples, ".1f")
+    return line.name, mark.setting, *figures, safe("ran out" if mark.short else "", FAILED)
+
+
+def _draw(chart: Chart, unit: str, lines: Sequence[Line], row: _Row) -> None:
+    """On a logarithmic axis."""
+
+    def series(
+        name: str, marks: Sequence[Mark], style: str, marker: str, value: str = "mean", joined: bool = True
+    ) -> Series:
+        known = [mark for mark in marks if getattr(mark, unit)]
+        x, y = [math.log2(getattr(m, unit)) for m in known], [getattr(m.accuracy, value) for m in known]
+        return Series(name if known else "", y, x, style, marker, joined)
+
+    votes = [line for line in lines if line.rule == "majority" and row.line.pool in ("", line.pool)]
+    ran = [line.marks[-1] for line in lines if not line.rule and line is not row.line]
+    shown = [
+        series("", [row.mark], "$text-accent", "█", joined=False),
+        series(row.line.name, row.line.marks, "$text-accent", "●"),
+        *(series(line.name, line.marks, ACCENT, "◆") for line in votes if line is not row.line),
+        series("as run", ran, RIGHT, "▲", joined=False),
+        *(series("", row.line.marks, MUTED, "·", end, joined=False) for end in ("low", "high")),
+    ]
+    xs, ys = (
+        [x for each in shown for x in each.x or ()],
+        [y for each in shown for y in each.y if y is not None],
+    )
+    low, high = min(xs, default=0), max(xs, default=0)
+    chart.title = f"by {unit}"
+    chart.show(
+        *shown,
+        y=(min(ys, default=0), max(ys, default=1)),
+        y_label=percent,
+        x_label=lambda x: short(2**x),
+        x_ticks=[low + (high - low) * k / 4 for k in range(5)] if low < high else [low],
+        empty=f"no count of {unit}",
+    )
