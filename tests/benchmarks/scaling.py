@@ -142,7 +142,8 @@ def spans():
             span, spent, charged = (np.array(runs) / votes).T
             print(
                 f"{name}, look-ahead {ahead}: span {np.median(span):.2f} ({span.min():.2f} to "
-                f"{span.max():.2f}) of the vote's, spent {np.median(spent):.2f}, charged {np.median(charged):.2f}",
+                f"{span.max():.2f}) of the vote's, spent {np.median(spent):.2f}, "
+                f"charged {np.median(charged):.2f}",
                 flush=True,
             )
 

@@ -81,7 +81,13 @@ def test_an_imported_pool_gives_the_curves_that_trying_every_order_gives(cli, tm
             fmean(chance(*pool) for pool in pools.values()), abs=0.01
         )
         assert points[rule, k]["tokens"] == approx(k * (300 + 250) / 2)
-    assert points["adaptive-vote", 4]["ran_out"] > 0 == points["adaptive-consistency", 4]["ran_out"]
+
+
+def test_a_rule_that_wants_more_samples_than_there_are_is_marked(cli, tmp_path):
+    path, _ = imported(cli, tmp_path, [{"answer": "1", "final_answers": ["1", "2", "3", "4"]}])
+    report = build_report([Reader(path)])
+    assert [(p.rule, p.samples, p.ran_out) for p in report.scaling if p.ran_out] == [("adaptive-vote", 4, 1)]
+    assert (report.datasets[0].pools[0].wanted, report.datasets[0].pools[0].fork) == (7, None)
 
 
 @pytest.mark.parametrize(
@@ -116,7 +122,8 @@ def test_the_fork_that_the_report_gives_pays_only_for_the_missing_samples(server
     report = build_report([Reader(path)])
     (pool,) = report.datasets[0].pools
     assert pool.fork in cli("report", path).stdout.splitlines()
-    assert cli(*(words := shlex.split(pool.fork))[1:]).returncode == 0
+    words = shlex.split(pool.fork)
+    assert cli(*words[1:]).returncode == 0
     (after,) = build_report([Reader(path), Reader(fork := tmp_path / words[4])]).datasets
     assert pool.samples == 4 < pool.wanted <= after.pools[0].samples <= pool.wanted + 1
     paid = query(fork, "SELECT role FROM v_calls WHERE NOT inherited")
@@ -160,13 +167,13 @@ def test_the_tokens_after_the_last_change_and_the_choice_of_a_rule_on_the_demo()
     report = build_report([Reader(path)])
     (saved,), late = report.datasets[0].savings, []
     for problem in saved.by_problem:
-        totals = "SELECT iteration, answer_group, sum(score) AS s, max(score) AS m FROM v_particles WHERE problem = ?"
+        totals = "SELECT iteration, answer_group, sum(score) s, max(score) m FROM v_particles WHERE problem=?"
         rows = query(
             path, f"{totals} AND answer IS NOT NULL GROUP BY 1, 2 ORDER BY 1, round(s, 9), m", problem
         )
         leaders = {row["iteration"]: row["answer_group"] for row in rows}
         last = max((t for t in leaders if t and leaders[t] != leaders[t - 1]), default=0)
-        sql = "SELECT total(prompt_tokens + completion_tokens) AS n FROM v_call_uses u JOIN v_calls USING (call)"
+        sql = "SELECT total(prompt_tokens + completion_tokens) n FROM v_call_uses u JOIN v_calls USING (call)"
         late += query(path, f"{sql} WHERE u.problem = ? AND iteration > ?", problem, last)
     assert saved.after_last_change == approx(fmean(row["n"] for row in late))
     assert saved.choice.chosen_on + saved.choice.tested.difference.problems == len(late)

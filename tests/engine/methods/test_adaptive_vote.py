@@ -29,7 +29,7 @@ def run(request, tmp_path_factory):
             {
                 "answer": "a",
                 "final_answers": [*mix, ""],
-                "completion_tokens": draws.sample(range(500, 5000), 7),
+                "completion_tokens": draws.sample(range(5000, 25_000), 7),
             }
             for mix in ("aaaaaa", "aaabbc", "aabbcd", "abbbbb")
         ]
