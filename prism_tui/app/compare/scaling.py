@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from textual.app import ComposeResult
@@ -20,12 +21,12 @@ from prism_tui.text.table import number
 from prism_tui_storage.reader import Reader
 
 COLUMNS = (
-    Column("rule or method", 20, grow=1),
+    Column("rule or method", 26, grow=1),
     Column("", 6),
     Column("accuracy %", 19, right=True),
     Column("tokens", 9, right=True),
     Column("samples", 7, right=True),
-    Column("", 7, optional=1),
+    Column("", 7, grow=3, optional=1),
 )
 
 
@@ -34,12 +35,18 @@ class _Row(NamedTuple):
     mark: Mark
 
 
+class _Points(LazyTable[_Row]):
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """A row leads nowhere."""
+        return action != "select"
+
+
 class ScalingScreen(ExperimentScreen):
     HELP = """Rules replayed on the initial samples, with no model call, and the methods as they were run.
 
 N         samples; for a stopping rule, those of the vote whose accuracy it aims at
 T         the depth at which PRISM could have stopped
-accuracy  with its 95% interval over problems, which the chart dots around the highlighted curve
+accuracy  with its 95% interval over problems, which the charts mark around the highlighted curve
 tokens    per problem, as are samples
 ran out   the rule wanted more samples than there are. y copies the command that draws them
 
@@ -47,7 +54,7 @@ The charts set the highlighted curve against the majority vote. Compare's t list
 
     def __init__(self, reader: Reader) -> None:
         super().__init__(reader, "compare", "scaling")
-        self._table: LazyTable[_Row] = LazyTable(COLUMNS, _cells, empty="Reading…")
+        self._table = _Points(COLUMNS, _cells, empty="Reading…")
         self._sentence = Static(id="sentence")
         self._dataset: Dataset | None = None
         self._lines: list[Line] = []
@@ -98,35 +105,34 @@ def _cells(row: _Row) -> Cells:
 
 
 def _draw(chart: Chart, unit: str, lines: Sequence[Line], row: _Row) -> None:
-    """On a logarithmic axis."""
+    """On a logarithmic axis, with a tick at each doubling."""
 
-    def series(
-        name: str, marks: Sequence[Mark], style: str, marker: str, value: str = "mean", joined: bool = True
-    ) -> Series:
+    def points(name: str, marks: Sequence[Mark], style: str, marker: str, value: str = "mean") -> Series:
         known = [mark for mark in marks if getattr(mark, unit)]
         x, y = [math.log2(getattr(m, unit)) for m in known], [getattr(m.accuracy, value) for m in known]
-        return Series(name if known else "", y, x, style, marker, joined)
+        return Series(name if known else "", y, x, style, marker, lines=False)
 
     votes = [line for line in lines if line.rule == "majority" and row.line.pool in ("", line.pool)]
-    ran = [line.marks[-1] for line in lines if not line.rule and line is not row.line]
-    shown = [
-        series("", [row.mark], "$text-accent", "█", joined=False),
-        series(row.line.name, row.line.marks, "$text-accent", "●"),
-        *(series(line.name, line.marks, ACCENT, "◆") for line in votes if line is not row.line),
-        series("as run", ran, RIGHT, "▲", joined=False),
-        *(series("", row.line.marks, MUTED, "·", end, joined=False) for end in ("low", "high")),
+    curves = [
+        points(row.line.name, row.line.marks, "$text-accent", "●"),
+        *(points(line.name, line.marks, ACCENT, "◆") for line in votes if line is not row.line),
     ]
-    xs, ys = (
-        [x for each in shown for x in each.x or ()],
-        [y for each in shown for y in each.y if y is not None],
-    )
-    low, high = min(xs, default=0), max(xs, default=0)
+    ran = [line.marks[-1] for line in lines if line.method and line is not row.line]
+    shown = [
+        points("", [row.mark], "$text-accent", "█"),
+        *curves,
+        points("others as run", ran, RIGHT, "▲"),
+        *(replace(curve, name="", lines=True) for curve in curves),
+        *(points("", row.line.marks, MUTED, "-", end) for end in ("low", "high")),
+    ]
+    ys = [y for each in shown for y in each.y if y is not None]
+    xs = [x for each in shown for x in each.x or ()] or [0.0]
     chart.title = f"by {unit}"
     chart.show(
         *shown,
         y=(min(ys, default=0), max(ys, default=1)),
         y_label=percent,
         x_label=lambda x: short(2**x),
-        x_ticks=[low + (high - low) * k / 4 for k in range(5)] if low < high else [low],
+        x_ticks=[min(xs) + k for k in range(int(max(xs) - min(xs) + 1.001))],
         empty=f"no count of {unit}",
     )

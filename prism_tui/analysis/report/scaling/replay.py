@@ -38,10 +38,12 @@ class Samples:
         return cls(np.array(sizes), *tables)
 
     def shuffled(self, rows: int | None = None, seed: int = 0) -> Ints:
-        """Random orders, by problem, order and place."""
+        """Random orders, by problem, order and place. Samples take turns to be first, which lessens noise."""
         count, width = self.answers.shape
         orders = -(-(rows or min(ROWS, _MOST_CELLS // width)) // count)
-        keys = np.random.default_rng(seed).random((count, orders, width), dtype=np.float32)
+        draws, sizes = np.random.default_rng(seed), self.sizes[:, None]
+        keys = draws.random((count, orders, width), dtype=np.float32)
+        np.put_along_axis(keys, ((draws.integers(sizes) + np.arange(orders)) % sizes)[..., None], -1, axis=2)
         keys += 2 * (np.arange(width) >= self.sizes[:, None, None])
         return keys.argsort()
 
