@@ -84,7 +84,7 @@ def rules():
 
     named = [AdaptiveConsistency(SIZE), EarlyStopping(SIZE), FirstTry(SIZE), *map(Lead, SIZES)]
     held_out = [Lead(size, *each) for size in SIZES for each in without.values()]
-    cheaper = [Lead(SIZE, slope) for slope in (0.55, 0.5, 0.45)]
+    cheaper = [Lead(SIZE, slope) for slope in (0.5, 0.45)]
     results = against_votes(pools, named + held_out + cheaper, seed=1)
     for rule in named + cheaper:
         show(repr(rule), results[rule])

@@ -55,11 +55,12 @@ class Lead(Vote):
     """Stop once the leader's z-score over the runner-up reaches a bar that falls as samples are spent.
 
     That is the shape of the boundary which dynamic programming finds on real pools.
-    tests/benchmarks/scaling.py fits the two constants.
+    tests/benchmarks/scaling.py fits the two constants. Stored runs are audited and resumed by them, so
+    other constants need a rule of another name.
     """
 
-    slope: float = 0.66
-    growth: float = 1.2
+    slope: float = 0.59
+    growth: float = 1.25
 
     @property
     def most(self) -> int:

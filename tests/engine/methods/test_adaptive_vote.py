@@ -94,6 +94,7 @@ def test_it_resumes_and_audits(run, plain):
 def test_only_its_first_wave_is_a_fair_pool(plain):
     (dataset,) = build_report([Reader(plain)]).datasets
     assert dataset.pools[0].samples == Lead(SIZE).wanted([]) == 2
+    assert dataset.pools[0].fork.endswith("--set method=vote --set particles=15")
     assert dataset.methods[0].pass_at == {}
     assert [match.name for match in dataset.matched_votes] == ["adaptive-vote"]
 

@@ -60,7 +60,7 @@ def scaling_curves(
         own = list(_points(dataset, methods[0], pool))
         short = (STOPPING[point.rule](point.samples).most for point in own if point.ran_out)
         available = int(pool.samples.sizes.min())
-        most = max([available, *short, *(size for name, size in wanted if name in methods)])
+        most = max([available, pool.most_drawn, *short, *(size for name, size in wanted if name in methods)])
         summaries.append(PoolSummary(methods[0], methods, available, most, pool.fork_command(most)))
         points += own
         step()

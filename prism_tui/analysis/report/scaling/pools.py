@@ -11,6 +11,7 @@ from prism_tui.analysis.intervals import Floats
 from prism_tui.analysis.outcomes import Outcomes, fitting
 from prism_tui.analysis.report.grouping import ProblemSet
 from prism_tui.analysis.report.scaling.replay import BLANK, RIGHT, Replay, Replayed, Samples
+from prism_tui.samples import samples_folder
 from prism_tui_engine.core.stopping import RULES, Vote
 from prism_tui_storage.queries import outcomes as queries
 
@@ -111,6 +112,11 @@ class SamplePool:
             self._votes[rule] = found
         return self._votes[rule]
 
+    @property
+    def most_drawn(self) -> int:
+        """The samples that it takes to replay its adaptive runs' own rules."""
+        return max((_rule(run).most for run in self._all if run.run.traits.adaptive), default=0)
+
     def fork_command(self, size: int) -> str | None:
         """One that pays only for the samples which are lacking from `size` a problem."""
         run = self._all[-1]
@@ -126,7 +132,8 @@ class SamplePool:
         for name, plain in (("aggregator", "majority"), ("score_all", "false")):
             changes += [f"{name}={plain}"] * any(each.config.get(name) for each in run.reader.runs)
         path = run.reader.path
-        words = ["prism-tui", "fork", str(path), "--out", f"{path.stem}-{size}.db"]
+        named = path.stem if path.parent == samples_folder() else str(path)
+        words = ["prism-tui", "fork", named, "--out", f"{path.stem}-{size}.db"]
         return shlex.join(words + [word for change in changes for word in ("--set", change)])
 
 
@@ -148,8 +155,11 @@ def _fair(run: Outcomes) -> Floats:
     """How many of each problem's samples are a fair draw: not those whose number depends on their answers."""
     if not run.run.traits.adaptive:
         return np.asarray(run.size[0])
-    rule = RULES[run.run.config["stop_rule"]](run.run.config["particles"])
-    return np.asarray(np.minimum(run.size[0], rule.wanted([])))
+    return np.asarray(np.minimum(run.size[0], _rule(run).wanted([])))
+
+
+def _rule(run: Outcomes) -> Vote:
+    return RULES[run.run.config["stop_rule"]](run.run.config["particles"])
 
 
 def _sampler(run: Outcomes) -> Hashable:
