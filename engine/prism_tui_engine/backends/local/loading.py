@@ -11,7 +11,11 @@ import torch
 import transformers
 from safetensors import SafetensorError
 
+from prism_tui_engine.backends.local.packing import fast_in_bfloat16
 from prism_tui_storage.errors import BadInput
+
+# Parameters. A smaller model fits in float32, where its text hardly depends on the processor or the batch.
+_LARGE = 10**9
 
 
 def choose_device(name: str) -> torch.device:
@@ -46,12 +50,25 @@ def loading(name: str) -> Iterator[None]:
         raise BadInput(f"cannot load the model {name!r}: {cause}") from error
 
 
-def load_weights(kind: Any, name: str, device: torch.device, **options: Any) -> Any:
+def decoding_precision(name: str, device: torch.device) -> torch.dtype | None:
+    """bfloat16 for a large model that was saved so, on a CPU that is fast in it; otherwise no preference."""
+    if device.type != "cpu" or not fast_in_bfloat16():
+        return None
+    with loading(name), torch.device("meta"):
+        config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
+        saved = config.dtype
+        size = transformers.AutoModelForCausalLM.from_config(config, trust_remote_code=False).num_parameters()
+    return torch.bfloat16 if saved == torch.bfloat16 and size >= _LARGE else None
+
+
+def load_weights(
+    kind: Any, name: str, device: torch.device, dtype: torch.dtype | None = None, **options: Any
+) -> Any:
     """Load with a transformers class. Code that comes with a model is never run."""
     with loading(name):
         model, report = kind.from_pretrained(
             name,
-            dtype=torch.float32 if device.type == "cpu" else "auto",  # most CPUs are slow in half precision
+            dtype=dtype or (torch.float32 if device.type == "cpu" else "auto"),
             device_map=device,
             trust_remote_code=False,
             output_loading_info=True,

@@ -14,6 +14,7 @@ from prism_tui_engine.backends.local.generation import Generation
 from prism_tui_engine.backends.local.loading import (
     choose_device,
     context_length,
+    decoding_precision,
     free_bytes,
     load_tokenizer,
     load_weights,
@@ -47,7 +48,9 @@ class Worker:
         self._name = self._settings.model_for(role)
         device = choose_device(self._settings.device)
         tokenizer = load_tokenizer(self._name)
-        self._model = load_weights(AutoModelForCausalLM, self._name, device)
+        self._model = load_weights(
+            AutoModelForCausalLM, self._name, device, decoding_precision(self._name, device)
+        )
         config = self._model.config
         if type(config) in MODEL_FOR_MASKED_LM_MAPPING and not getattr(config, "is_decoder", True):
             raise BadInput(f"{self._name} fills in masks, and cannot write from left to right")
@@ -87,11 +90,11 @@ class Worker:
     @torch.inference_mode()
     def _choose_passes(self, sharing: int) -> Passes:
         model, settings = self._model, self._settings
+        if model.device.type == "cpu":
+            pack_linear_layers(model)
         if (bytes_per_token := switch_to_tiles(model)) is None:
             return SinglePasses(model, self._context)
         gpu = model.device.type == "cuda"
-        if model.device.type == "cpu":
-            pack_linear_layers(model)
         width = settings.batch_size or (128 if gpu else 32)
         room = (
             settings.cache_gb * 2**30
