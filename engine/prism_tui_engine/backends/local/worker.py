@@ -90,11 +90,11 @@ class Worker:
     @torch.inference_mode()
     def _choose_passes(self, sharing: int) -> Passes:
         model, settings = self._model, self._settings
-        if model.device.type == "cpu":
-            pack_linear_layers(model)
         if (bytes_per_token := switch_to_tiles(model)) is None:
             return SinglePasses(model, self._context)
         gpu = model.device.type == "cuda"
+        if model.device.type == "cpu":
+            pack_linear_layers(model)
         width = settings.batch_size or (128 if gpu else 32)
         room = (
             settings.cache_gb * 2**30
