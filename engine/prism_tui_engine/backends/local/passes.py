@@ -1,18 +1,20 @@
 """Forward passes: each takes the open rows, most urgent first, and gives next-token logits for some."""
 
 import inspect
+import math
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, Protocol
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from prism_tui_engine.backends.local import attention
 from prism_tui_engine.backends.local.attention import KeyValues, Layout, Stretch
 from prism_tui_engine.backends.local.generation import Generation
-from prism_tui_engine.backends.local.prefixes import PrefixTree
+from prism_tui_engine.backends.local.prefixes import Path, PrefixTree
 
+_FEWEST_PAGES = 64
 _STATE_NAMES = ("cache", "past_key_values", "cache_params")  # by model and version of transformers
 
 
@@ -45,65 +47,76 @@ def _forward(model: Any, tokens: list[int], layout: Layout, keep: list[int]) -> 
 class SharedPasses:
     """Many rows in one pass, over one cache in which equal prefixes are computed and kept once."""
 
-    def __init__(self, model: Any, capacity: int, width: int) -> None:
-        self._model = model
-        self.capacity, self.width = capacity, width
-        self._tokens_per_pass = max(width, 256 if model.device.type == "cpu" else 2048)
+    def __init__(self, model: Any, capacity: int, width: int, kept: int) -> None:
+        """The cache has `capacity` cells, of which only `kept` are spent on calls that have ended."""
+        self._model, self.width = model, width
+        cpu = model.device.type == "cpu"
+        # A larger page wastes more cells on each row; a smaller one is more work for each step.
+        self._page_size = max(1, min(128 if cpu else 256, capacity // _FEWEST_PAGES))
+        self._pages, self._kept = (math.ceil(cells / self._page_size) for cells in (capacity, kept))
+        self.capacity = self._pages * self._page_size
+        self._tokens_per_pass = max(width, 256 if cpu else 2048)
         self.reset()
 
     def reset(self) -> None:
-        self._tree = PrefixTree(self.capacity)
-        self._cache = KeyValues(self.capacity)
-        self._paths: dict[Generation, list[int]] = {}
+        self._tree = PrefixTree(self._pages, self._page_size, self._kept)
+        self._cache = KeyValues(self._pages, self._page_size)
+        self._paths: defaultdict[Generation, Path] = defaultdict(Path)
 
     @property
     def fullness(self) -> float:
-        return 1 - self._tree.room / self.capacity
+        return 1 - self._tree.room / self._pages
 
     def release(self, row: Generation) -> None:
-        self._tree.release(self._paths.pop(row, []))
+        self._tree.release(self._paths.pop(row, Path()))
 
     def run(self, rows: Sequence[Generation]) -> list[tuple[Generation, Tensor]]:
         plan, ready = self._plan(rows)
-        plan.sort(key=lambda entry: entry[0].tokens)  # so that neighbours in a tile share the most
-        stretches = [Stretch(np.array(self._paths[row]), fresh) for row, fresh in plan]
-        tokens = [t for row, fresh in plan for t in row.tokens[: len(self._paths[row])][-fresh:]]
-        layout = Layout(stretches, self._cache, self._model.device)
-        last = {self._paths[row][-1]: end - 1 for (row, _), end in zip(plan, layout.ends, strict=True)}
+        if not plan:  # the first row's cached prefix is spread over more pages than it can afford
+            self.reset()
+            plan, ready = self._plan(rows)
+        plan.sort(key=lambda entry: entry[1].fresh)
+        tokens: list[int] = []
+        last = {}
+        for row, (path, fresh) in plan:
+            tokens += row.tokens[path.length - fresh : path.length]
+            last[path.last] = len(tokens) - 1
+        layout = Layout([stretch for _, stretch in plan], self._cache, self._model.device)
         # The output layer is costly, and its kernel refuses an empty input.
-        logits = _forward(self._model, tokens, layout, [last[self._paths[row][-1]] for row in ready] or [0])
+        logits = _forward(self._model, tokens, layout, [last[self._paths[row].last] for row in ready] or [0])
         return list(zip(ready, logits, strict=False))
 
-    def _plan(self, rows: Sequence[Generation]) -> tuple[list[tuple[Generation, int]], list[Generation]]:
-        """How many tokens each row computes, and which rows then have logits."""
-        plan: list[tuple[Generation, int]] = []
+    def _plan(self, rows: Sequence[Generation]) -> tuple[list[tuple[Generation, Stretch]], list[Generation]]:
+        """Which tokens each row computes, and which rows then have logits."""
+        plan: list[tuple[Generation, Stretch]] = []
         ready, ends = [], set()
         budget = self._tokens_per_pass
         for rank, row in enumerate(rows):
             if not budget or len(plan) == self.width:
                 break
-            path = self._paths.setdefault(row, [])
+            path = self._paths[row]
             self._tree.follow(path, row.tokens)
-            if not self._make_room(len(row.tokens) - len(path), rows[rank + 1 :]):
+            missing = len(row.tokens) - path.length
+            if not self._make_room(path, missing, rows[rank + 1 :]):
                 break
-            fresh = min(len(row.tokens) - len(path), budget)
-            for token in row.tokens[len(path) : len(path) + fresh]:
+            fresh = min(missing, budget)
+            for token in row.tokens[path.length : path.length + fresh]:
                 self._tree.grow(path, token)
-            if fresh or path[-1] not in ends:  # logits are not cached, but equal rows share them
-                plan.append((row, fresh or 1))
-                ends.add(path[-1])
+            if fresh or path.last not in ends:  # logits are not cached, but equal rows share them
+                plan.append((row, Stretch(path, fresh or 1)))
+                ends.add(path.last)
                 budget -= fresh or 1
-            if len(path) == len(row.tokens):
+            if fresh == missing:
                 ready.append(row)
         return plan, ready
 
-    def _make_room(self, cells: int, less_urgent: Sequence[Generation]) -> bool:
+    def _make_room(self, path: Path, count: int, less_urgent: Sequence[Generation]) -> bool:
         """A row that loses its cells keeps its tokens, and computes them again later."""
         for row in reversed(less_urgent):
-            if self._tree.room >= cells:
-                break
+            if self._tree.fits(path, count):
+                return True
             self.release(row)
-        return self._tree.room >= cells
+        return self._tree.fits(path, count)
 
 
 class SinglePasses:
@@ -136,8 +149,8 @@ class SinglePasses:
         return [(row, output.logits[0, -1])]
 
 
-def switch_to_tiles(model: Any) -> int | None:
-    """Give the model tiled attention and return its bytes per cached token, if a trial shows it sound."""
+def switch_to_pages(model: Any) -> int | None:
+    """Give the model paged attention and return its bytes per cached token, if a trial shows it sound."""
     config = model.config.get_text_config()
     kinds = set(getattr(config, "layer_types", None) or ())
     # LongRoPE picks its frequencies by the longest sequence in the pass, which would couple the rows.
@@ -147,11 +160,11 @@ def switch_to_tiles(model: Any) -> int | None:
         return None
     tokens = [5, 9, 2, 7]
     expected = model(input_ids=torch.tensor([tokens], device=model.device)).logits[0, -1].float()
-    own, cache = model.config._attn_implementation, KeyValues(len(tokens))
+    own, cache = model.config._attn_implementation, KeyValues(2, 2)
     model.set_attn_implementation(attention.NAME)
     try:
-        for start, end in ((0, 3), (3, 4)):
-            layout = Layout([Stretch(np.arange(end), end - start)], cache, model.device)
+        for start, end, ends in ((0, 3, [3, 0]), (3, 4, [3, 1])):
+            layout = Layout([Stretch(Path(ends, end), end - start)], cache, model.device)
             logits = _forward(model, tokens[start:end], layout, [end - start - 1])[-1].float()
         if cache.bytes_per_cell and (logits - expected).norm() < 0.1 * expected.norm():
             return cache.bytes_per_cell

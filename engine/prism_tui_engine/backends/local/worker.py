@@ -20,11 +20,12 @@ from prism_tui_engine.backends.local.loading import (
     load_weights,
 )
 from prism_tui_engine.backends.local.packing import pack_linear_layers
-from prism_tui_engine.backends.local.passes import Passes, SharedPasses, SinglePasses, switch_to_tiles
+from prism_tui_engine.backends.local.passes import Passes, SharedPasses, SinglePasses, switch_to_pages
 from prism_tui_engine.backends.local.sampling import pick
 from prism_tui_engine.core.calls import BackendError, Reply, Request, RoleSpec
 from prism_tui_storage.errors import BadInput
 
+_KEPT_BYTES = 2**30  # RAM is taken as it is written, and past this only for calls that are open
 _TELL_EVERY = 0.1  # seconds; on a GPU, decoding each row's text at every step would slow the step
 
 
@@ -90,7 +91,7 @@ class Worker:
     @torch.inference_mode()
     def _choose_passes(self, sharing: int) -> Passes:
         model, settings = self._model, self._settings
-        if (bytes_per_token := switch_to_tiles(model)) is None:
+        if (bytes_per_token := switch_to_pages(model)) is None:
             return SinglePasses(model, self._context)
         gpu = model.device.type == "cuda"
         if model.device.type == "cpu":
@@ -101,9 +102,9 @@ class Worker:
             if settings.cache_gb
             else free_bytes(model.device) * (0.6 if gpu else 0.25)
         )
-        return SharedPasses(
-            model, max(1, min(int(room / sharing / bytes_per_token), width * self._context)), width
-        )
+        capacity = max(1, min(int(room / sharing / bytes_per_token), width * self._context))
+        kept = capacity if gpu or settings.cache_gb else _KEPT_BYTES // sharing // bytes_per_token
+        return SharedPasses(model, capacity, width, kept)
 
     async def _serve(self) -> None:
         while True:
