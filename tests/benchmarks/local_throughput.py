@@ -2,11 +2,13 @@
 
 Both sides get the same prompts and must write the same number of tokens for each. `generate` gets each
 stage as one batch, and stops when its longest row is done. Times are of the wall clock, then of the CPU.
+First comes what the host does for one decoding step, as on a GPU.
 """
 
 import asyncio
 import random
 import time
+from statistics import median
 
 import torch
 from transformers import AutoModelForCausalLM
@@ -17,9 +19,9 @@ from prism_tui_engine.backends.local.packing import pack_linear_layers
 from prism_tui_engine.core.calls import Request, RoleSpec, Sampling
 from prism_tui_engine.settings import Settings
 from prism_tui_storage.pieces import Message
+from tests.support.dry_passes import DryPasses
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-PROBLEMS, PARTICLES = 2, 5
 WORDS = [
     "the",
     "sum",
@@ -42,7 +44,7 @@ WORDS = [
 ]
 
 
-def stages():
+def stages(model=MODEL, problems=2, particles=5, rubric=120, traces=(30, 110), reviews=(15, 40)):
     """Solutions, verifications and refinements. A word is one token."""
     draws = random.Random(0)
 
@@ -51,21 +53,21 @@ def stages():
 
     def request(role, problem, parts, tokens):
         hot = role != "verifier"
-        sampling = Sampling(MODEL, 0.8 * hot, 0.9 if hot else 1.0, tokens)
+        sampling = Sampling(model, 0.8 * hot, 0.9 if hot else 1.0, tokens)
         messages = (Message("system", (rules[role],)), Message("user", ("\n".join(parts),)))
         return Request(role, messages, sampling, draws.getrandbits(31) if hot else None, problem)
 
-    rules = {"generator": text(20), "verifier": text(120), "iterator": text(60)}
+    rules = {"generator": text(20), "verifier": text(rubric), "iterator": text(60)}
     found = [[], [], []]
-    for problem in range(PROBLEMS):
+    for problem in range(problems):
         question = text(40)
-        for _ in range(PARTICLES):
-            length, labels = draws.randint(30, 110), draws.randint(15, 40)
+        for _ in range(particles):
+            length, labels = draws.randint(*traces), draws.randint(*reviews)
             trace = text(length)
             found[0].append(request("generator", problem, [question], length))
             found[1].append(request("verifier", problem, [question, trace], labels))
             found[2].append(
-                request("iterator", problem, [question, trace, text(labels)], draws.randint(30, 110))
+                request("iterator", problem, [question, trace, text(labels)], draws.randint(*traces))
             )
     return found
 
@@ -75,7 +77,7 @@ def clocks():
 
 
 async def ours(work):
-    need = RoleSpec("generator", Settings(model=MODEL, device="cpu"))
+    need = RoleSpec("generator", Settings(model=work[0][0].sampling.model, device="cpu"))
     async with local.connect([need], lambda _: None) as backends:
         backends[need]._chat.ends = []  # so that every reply has its full length
         start = clocks()
@@ -98,7 +100,21 @@ def theirs(work, model, tokenizer):
     return clocks() - start
 
 
+def host_work(rows=64):
+    """The time leaves out the launching of each layer's operations, which is the same at any length."""
+    for length in (500, 4000, 16000):
+        dry = DryPasses(rows, length)
+        seconds = median(dry.seconds_to_prepare() for _ in range(50))
+        operations, sent, copied = dry.traffic()
+        print(
+            f"{rows} rows of {length:,} tokens: {seconds * 1e3:.2f} ms to prepare a step; with one "
+            f"layer, {operations} operations, {sent / 1e3:.0f} kB sent and {copied:,} bytes of cache copied",
+            flush=True,
+        )
+
+
 def main():
+    host_work()
     work = stages()
     tokens = sum(request.sampling.max_tokens for stage in work for request in stage)
     tokenizer = load_tokenizer(MODEL)

@@ -58,19 +58,19 @@ def install_vllm():
 def llama_server(*flags):
     program, weights = install_llama()
     command = [program, "--model", weights, "--alias", "smollm2", "--metrics", "--threads", "1", *flags]
-    with _serving("llama", command, {}) as url:
+    with serving("llama", command, {}) as url:
         yield url
 
 
 @contextmanager
 def vllm_render_server(model, *flags):
     command = [install_vllm() / "bin/vllm", "launch", "render", model, *flags]
-    with _serving("vllm", command, VLLM_ENVIRONMENT) as url:
+    with serving("vllm", command, VLLM_ENVIRONMENT) as url:
         yield url
 
 
 @contextmanager
-def _serving(name, command, environment):
+def serving(name, command, environment):
     port = free_port()
     log = BUILD / f"{name}-server.log"
     with log.open("wb") as output:

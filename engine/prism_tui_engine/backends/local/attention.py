@@ -127,7 +127,7 @@ class _Prompt:
 
 def _less_sinks(output: Tensor, totals: Tensor, sinks: Tensor) -> Tensor:
     """A sink is one more score for each head, with no value."""
-    return (output * (totals - sinks.view(totals.shape[1:])).sigmoid()[..., None]).to(output.dtype)
+    return (output * torch.sigmoid(totals - sinks.view(totals.shape[1:]))[..., None]).to(output.dtype)
 
 
 class Layout:

@@ -6,9 +6,11 @@ from contextlib import asynccontextmanager
 
 import pytest
 import torch
+from transformers import AutoConfig, AutoModelForCausalLM
 
 from prism_tui_engine.backends import local
-from prism_tui_engine.backends.local import worker
+from prism_tui_engine.backends.local import loading, worker
+from prism_tui_engine.backends.local.packing import pack_linear_layers
 from prism_tui_engine.backends.local.passes import SharedPasses, SinglePasses
 from prism_tui_engine.core.calls import CUT_OFF, OVERFLOW, BackendError, Request, RoleSpec, Sampling
 from prism_tui_engine.settings import Settings
@@ -230,3 +232,31 @@ async def test_a_masked_language_model_is_refused(tmp_path):
     with pytest.raises(BadInput, match="fills in masks"):
         async with serve(tmp_path):
             pass
+
+
+@pytest.mark.parametrize(
+    ("size", "saved", "fast", "expected"),
+    [
+        (36, "bfloat16", True, torch.bfloat16),
+        (36, "bfloat16", False, None),
+        (36, "float32", True, None),
+        (4, "bfloat16", True, None),
+    ],
+)
+def test_a_cpu_uses_bfloat16_for_large_models_if_it_is_fast(
+    tmp_path, monkeypatch, size, saved, fast, expected
+):
+    AutoConfig.for_model("smollm3", num_hidden_layers=size, dtype=saved).save_pretrained(tmp_path)
+    monkeypatch.setattr(loading, "fast_in_bfloat16", lambda: fast)
+    assert loading.decoding_precision(str(tmp_path), torch.device("cpu")) == expected
+
+
+@pytest.mark.parametrize("tied", [False, True])
+def test_packing_bfloat16_weights_keeps_the_logits(tmp_path, tied):
+    save_tiny_model(tmp_path, hidden_size=128, tie_word_embeddings=tied, initializer_range=0.05)
+    model = loading.load_weights(AutoModelForCausalLM, str(tmp_path), torch.device("cpu"), torch.bfloat16)
+    tokens = torch.arange(0, 250, 10)[None]
+    with torch.inference_mode():
+        expected = model(tokens).logits
+        pack_linear_layers(model)
+        torch.testing.assert_close(model(tokens).logits, expected, atol=0.05, rtol=0.05)
