@@ -25,7 +25,7 @@ from prism_tui_engine.backends.local.sampling import pick
 from prism_tui_engine.core.calls import BackendError, Reply, Request, RoleSpec
 from prism_tui_storage.errors import BadInput
 
-_KEPT_BYTES = 2**30  # RAM is taken as it is written, and past this only for calls that are open
+_KEPT_BYTES = 3 * 2**28  # RAM is taken as it is written, and past this only for calls that are open
 _TELL_EVERY = 0.1  # seconds; on a GPU, decoding each row's text at every step would slow the step
 
 
