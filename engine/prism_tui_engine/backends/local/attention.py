@@ -116,7 +116,7 @@ class _Prompt:
         rows = q.transpose(0, 1).flatten(1, 2)[None]
 
         def by_token(part: Tensor) -> Tensor:
-            return part[0].unflatten(1, (self.size, q.shape[2])).transpose(0, 1)
+            return torch.unflatten(part[0], 1, (self.size, q.shape[2])).transpose(0, 1)
 
         if options.cap is None and options.sinks is None:
             attend = torch.nn.functional.scaled_dot_product_attention
