@@ -1,7 +1,7 @@
 """How a running experiment is doing: its calls in flight, and any stall or straggler among them."""
 
 from collections import Counter
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 
@@ -9,11 +9,15 @@ from prism_tui.text.words import counted, duration, money
 from prism_tui_storage import live, presence
 from prism_tui_storage.errors import BadInput
 from prism_tui_storage.live import Bill, OpenCall, Snapshot
+from prism_tui_storage.presence import AT_WORK
 from prism_tui_storage.queries.events import set_aside
 from prism_tui_storage.reader import Reader
 from prism_tui_storage.records import NO_SLOT, CallTotal, EngineStatusRow, EventRow, ProblemRow
 
-AT_WORK = ("running", "paused")
+if TYPE_CHECKING:
+    from prism_tui_engine.settings.prices import Prices
+
+CHECKING = ("verifier", "prm")  # roles
 STALL = 120.0  # seconds without a token
 STRAGGLER = 3  # times its role's usual length
 TAIL = 240  # characters
@@ -49,6 +53,27 @@ def activity(now: Snapshot) -> str:
     parts = [f"writing {', '.join(counted(n, noun) for noun, n in writing.most_common())}"] if writing else []
     parts += [f"{n:,} {state}" for state, n in others.items()]
     return "; ".join([*parts, *([f"{now.unsent:,} not yet sent"] if now.unsent else [])])
+
+
+def awaited(now: Snapshot, run: int, problem: int) -> dict[tuple[int, int], OpenCall]:
+    """By iteration and slot, the call that a run's problem is waiting for there."""
+    calls = (call for call in reversed(now.calls) if call.problem == problem and not call.guess)
+    return {(t, slot): call for call in calls for own, t, slot in call.places if own == run}
+
+
+def verifying(now: Snapshot, run: int) -> set[int]:
+    """The problems in which most of the calls that a run waits for are verifications."""
+    lead = Counter[int]()
+    for call in now.calls:
+        if not call.guess and any(place[0] == run for place in call.places):
+            lead[call.problem] += 1 if call.role in CHECKING else -1
+    return set(+lead)
+
+
+def position(call: OpenCall) -> str:
+    """Such as "t2 slot 3"."""
+    _, t, slot = call.places[0]
+    return f"t{t}" if slot == NO_SLOT else f"t{t} slot {slot}"
 
 
 def billed(bill: Bill) -> str:
@@ -97,16 +122,31 @@ def concern(now: Snapshot) -> Concern | None:
     return None
 
 
+def stored_prices(reader: Reader) -> "dict[str, Prices]":
+    """By role, as the experiment was begun."""
+    from prism_tui_engine.settings.prices import price_list  # slow to import
+
+    return price_list(reader.experiment.settings.get("prices") or ())
+
+
+def spent(reader: Reader) -> Bill:
+    """By the calls that have ended."""
+    from prism_tui_engine.settings.prices import dollars
+
+    tokens = [(total.role, total.prompt_tokens, total.completion_tokens) for total in reader.rows(CallTotal)]
+    return Bill(sum(written for *_, written in tokens), dollars(stored_prices(reader), tokens))
+
+
+def names_set_aside(reader: Reader) -> list[str]:
+    return [name for _, name in sorted(problem_names(reader, set_aside(reader.rows(EventRow))).items())]
+
+
 def status(reader: Reader) -> dict[str, Any]:
     """What `prism-tui status --json` prints."""
     engine = reader.engine_status()
-    state, now, aside = presence.state(engine), snapshot(reader, engine), set_aside(reader.rows(EventRow))
-    names, worry, at_work = (
-        problem_names(reader, {call.problem for call in now.calls} | aside),
-        concern(now),
-        state in AT_WORK,
-    )
-    spent = sum(total.completion_tokens for total in reader.rows(CallTotal))
+    state, now = presence.state(engine), snapshot(reader, engine)
+    names, worry = problem_names(reader, {call.problem for call in now.calls}), concern(now)
+    at_work = state in AT_WORK
     return {
         "file": str(reader.path),
         "state": state,
@@ -115,10 +155,10 @@ def status(reader: Reader) -> dict[str, Any]:
         "seconds": engine.seconds,
         "seconds_left": engine.seconds_left if at_work else None,
         "tokens_per_second": engine.tokens_per_second if at_work else None,
-        **msgspec.structs.asdict(now.bill) | {"tokens": max(spent, now.bill.tokens)},
+        **msgspec.structs.asdict(now.bill if now.bill.tokens else spent(reader)),
         "activity": activity(now),
         "concern": worry and worry.text,
-        "set_aside": [names[index] for index in sorted(aside)],
+        "set_aside": names_set_aside(reader),
         "unsent_calls": now.unsent,
         "open_calls": [_described(call, names[call.problem]) for call in now.calls],
     }

@@ -4,11 +4,12 @@ import pytest
 from msgspec.structs import replace
 
 from prism_tui.analysis.forks.whatif import choices
-from prism_tui.analysis.population.moments import Moment, as_of, timeline
-from prism_tui.analysis.why.case import GridPosition, ProblemView
+from prism_tui.analysis.population.lineage import GridPosition
+from prism_tui.analysis.population.replay import Moment, as_of, timeline
 from prism_tui.analysis.why.iteration import explain_iteration
 from prism_tui.analysis.why.outcome import outcome
 from prism_tui.analysis.why.particle import explain_particle
+from prism_tui.analysis.why.problem_view import ProblemView
 from prism_tui.analysis.why.vote import explain_vote, standings
 from prism_tui.text import words
 from prism_tui_engine.core.overrules import parse_overrule
@@ -87,7 +88,7 @@ def test_a_vote_is_counted_again_with_its_tie_break():
 
 def test_a_lost_answer_is_traced_to_its_label():
     decided = outcome(lost().case)
-    assert (decided.kind, decided.spot, decided.headline) == (
+    assert (decided.kind, decided.position, decided.headline) == (
         "lost",
         (1, 3),
         "The last right answer was lost at t1.",
@@ -119,7 +120,7 @@ def test_each_ending_has_its_deciding_event(gold, kind, spot, said):
     story.begin(story.trace("38", (1, 1)), story.trace("45", (1, -1)))
     assert outcome(story.case).kind == "open"
     decided = outcome(story.vote(0).case)
-    assert (decided.kind, decided.spot) == (kind, spot)
+    assert (decided.kind, decided.position) == (kind, spot)
     assert said in plain(decided.text)
 
 
@@ -165,7 +166,7 @@ def test_a_right_answer_that_was_only_ever_proposed_is_not_called_absent():
     story.move(1, 0, story.trace("60", failed="empty"), 1e-6 / 0.15, 0.5)
     story.settle(1)
     decided = outcome(story.vote(0).case)
-    assert (decided.kind, decided.spot) == ("rejected", (1, 0))
+    assert (decided.kind, decided.position) == ("rejected", (1, 0))
     assert "could not be read (it was empty), so it scored 0 against 0.15" in decided.text
 
 
@@ -226,3 +227,27 @@ def test_every_method_is_explained_at_every_moment(tmp_path):
                     assert explain_iteration(case, t).reasons
                     assert all(explain_particle(case, t, slot).reasons for slot in range(size))
             assert all(standings(case, pick) for pick in whole.answers.values() if pick.slot is not None)
+
+
+@pytest.mark.parametrize(
+    ("rights", "headline"),
+    [
+        ([True, True, True], "A right answer survived, and was outvoted."),
+        ([False, True, True], "A right answer survived, and was outvoted."),
+        ([True, False, True], "A right answer was lost at t1, found again at t2, and outvoted."),
+        (
+            [True, False, True, False, False, True, True],
+            "A right answer was lost at t3, found again at t5, and outvoted.",
+        ),
+        ([False, False, True], "A right answer appeared only at t2, and was outvoted."),
+        ([True], "A right answer survived, and was outvoted."),
+    ],
+)
+def test_only_an_answer_that_was_never_lost_is_said_to_have_survived(rights, headline):
+    story = Story("rsa")
+    story.begin(story.trace("38"), story.trace("38"), story.trace("60" if rights[0] else "45"))
+    for t, right in enumerate(rights[1:], 1):
+        for slot, answer in enumerate(["38", "38", "60" if right else "45"]):
+            story.move(t, slot, story.trace(answer))
+        story.settle(t)
+    assert outcome(story.vote(0).case).headline == headline

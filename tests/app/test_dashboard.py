@@ -7,6 +7,7 @@ from contextlib import closing
 import pytest
 from msgspec.structs import replace
 
+from prism_tui.app.dashboard.screen import DashboardScreen
 from prism_tui_storage import presence
 from prism_tui_storage.queries.overview import FILTERS, ordered, overview, passing
 from prism_tui_storage.reader import Reader
@@ -18,7 +19,7 @@ from tests.support.harness import experiment, paced_server, query, run_cli
 
 
 def dashboard(reader, size=SIZES[0]):
-    return driving(lambda app: app.open_dashboard(reader), size)
+    return driving(lambda app: app.push_screen(DashboardScreen(reader)), size)
 
 
 def listed(user):
@@ -121,10 +122,10 @@ async def test_a_new_event_and_the_servers_gauges_appear(writer):
 async def test_pause_is_at_once_and_stop_is_asked_about(writer):
     async with dashboard(Reader(writer.path)) as user:
         orders = []
-        for keys in (["p"], ["p"], ["X", "enter"], ["X", "y"], ["p"]):
+        for keys in (["p"], ["p"], ["X", "enter"], ["X", "y"], ["p"], ["X", "y"], ["X", "y"], ["p"]):
             await user.press(*keys)
             orders.append(presence.standing_order(writer.path))
-    assert orders == ["pause", "", "", "stop", "stop"]
+    assert orders == ["pause", "", "", "drain", "", "drain", "stop", "stop"]
 
 
 async def test_a_dead_engine_is_shown_as_dead_and_takes_no_orders(writer):

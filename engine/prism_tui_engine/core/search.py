@@ -15,11 +15,12 @@ from prism_tui_engine.core.overrules import Overrules, relabelled
 from prism_tui_engine.core.particles import Feedback, Move, Particle, Population, Position, Resample, Trace
 from prism_tui_engine.core.randomness import KeyedRandom
 from prism_tui_engine.core.recorder import Recorder
-from prism_tui_engine.core.replies import fault
+from prism_tui_engine.core.replies import fault, read_again
 from prism_tui_engine.core.steps import split_steps
-from prism_tui_engine.core.tasks import joined, shared
-from prism_tui_engine.core.templates import Field, Messages, render
+from prism_tui_engine.core.tasks import cancel_all, joined, shared
+from prism_tui_engine.core.templates import FOR_PROGRAMS, Field, Messages, render
 from prism_tui_engine.settings import Settings
+from prism_tui_engine.settings.models import ROLES
 from prism_tui_storage.errors import BadInput
 from prism_tui_storage.pieces import Message
 from prism_tui_storage.records import NO_SLOT
@@ -61,6 +62,8 @@ class Search:
     scoring: bool  # whether each particle is verified as it is made
     verified: dict[Hashable, asyncio.Future[Feedback]]  # by verifiers that make no calls
     given_steps: tuple[str, ...] = ()  # of a solution that came with the problem
+    programs: bool = False  # whether answers are programs
+    old_readings: bool = False  # whether the file was begun in an earlier format
     populations: dict[int, Population] = field(default_factory=dict)  # those that have settled
     clamps: dict[int, float] = field(default_factory=dict)  # by slot: a kept particle's last clamped score
     weights: list[float] = field(default_factory=list)  # by slot: carried on from `resample`, if asked
@@ -80,7 +83,8 @@ class Search:
 
     def prompt(self, template: str, /, **fields: Field) -> Messages:
         """Fill in the template of that name. `problem` is always a field."""
-        return render(self.templates[template], {"problem": self.question, **fields})
+        endings = FOR_PROGRAMS if self.programs else {}
+        return render(self.templates[template], {"problem": self.question, **endings, **fields})
 
     def overruled(self, at: Position) -> str | None:
         """A person's overrule of the decision that `at.purpose` names."""
@@ -99,10 +103,16 @@ class Search:
         Equal calls at temperature 0 are one call, unless `by_position` is set.
         """
         by_position = sampling.pop("by_position", False)
-        how = Sampling(**self.settings.sampling_options(role) | sampling)
+        options, unhidden = self.settings.request_options(role)
+        how = Sampling(**options | sampling)
         seed = self.dice.seed(at) if how.temperature or by_position else None
         position = attempt if seed is None else self.dice.bits(at) + attempt
-        call = await self.call(Request(role, messages, how, seed, at=at), position)
+        deployment = self.settings.deployment(role)
+        request = Request(role, messages, how, seed, at=at, deployment=deployment, unhidden=unhidden)
+        call = await self.call(request, position)
+        today = read_again(call.reply, how.max_tokens) if role in ROLES else call.reply
+        if today != call.reply and self.record.as_stored(("read again", call.id), True):
+            call = replace(call, reply=today)
         self.charged[call.id] = call
         self.record.use(at, call)
         return call
@@ -177,7 +187,12 @@ class Search:
 
     async def together(self, work: Iterable[Awaitable[T]]) -> list[T]:
         """Run side by side. If one fails, the others still finish, so that their calls are kept."""
-        results = await asyncio.gather(*work, return_exceptions=True)
+        gathered = asyncio.gather(*work, return_exceptions=True)
+        try:
+            results = await joined(gathered)  # so that none is cancelled before it has begun
+        except asyncio.CancelledError:
+            await cancel_all([gathered])
+            raise
         for result in results:
             if isinstance(result, BaseException):
                 raise result

@@ -11,9 +11,8 @@ from numpy.typing import NDArray
 
 from prism_tui.analysis import intervals
 from prism_tui.analysis.intervals import Difference, Estimate, Floats
+from prism_tui.analysis.outcomes import Outcomes, Step, averaged, correct
 from prism_tui.analysis.report.grouping import ProblemSet
-from prism_tui.analysis.report.outcomes import Outcomes, Step, averaged
-from prism_tui.analysis.report.summary import correct, tokens
 from prism_tui_storage.queries import outcomes as queries
 
 DRAWS = 40_000  # votes simulated over all problems, which puts the standard error under 0.25 points
@@ -31,7 +30,7 @@ class Matched(Struct, frozen=True):
     difference: Difference | None  # the method, less that vote
 
 
-class Pool:
+class SamplePool:
     """The independent samples that some runs began with: all from one model, sampled in one way."""
 
     def __init__(self, runs: Iterable[Outcomes], count: int) -> None:
@@ -71,7 +70,7 @@ class Pool:
 
 
 def _numbered(members: Sequence[tuple[int, int, str | None, bool]], known: dict[str, int]) -> list[int]:
-    """One population as a pool writes it. `known` numbers the problem's wrong answers, and grows."""
+    """One population's answers as BLANK, RIGHT or a number. New wrong answers are added to `known`."""
     joined = {group: known[answer] for _, group, answer, _ in members if answer in known}
     numbers = []
     for _, group, answer, right in members:
@@ -110,10 +109,8 @@ def _sampler(run: Outcomes) -> str | None:
     config = run.run.config
     if config.get("creation") != "sample" or np.isnan(run.size[0]).all() or not config.get("temperature"):
         return None
-    model, prompt = (
-        config.get("generator_model") or config.get("model"),
-        run.reader.experiment.templates.get("solve"),
-    )
+    model = config.get("generator_model") or config.get("model")
+    prompt = run.reader.experiment.templates.get("solve")
     return repr((model, prompt, [config.get(name) for name in _SAMPLING]))
 
 
@@ -121,32 +118,32 @@ def matched_votes(problems: ProblemSet, step: Step = lambda: None) -> list[Match
     """For each method and aggregator that is not itself such a vote."""
     runs = [run for repeats in problems.methods.values() for run in repeats]
     samplers = [_sampler(run) for run in runs]
-    pools = {
-        sampler: Pool(
-            (run for run, own in zip(runs, samplers, strict=True) if own == sampler), problems.count
-        )
-        for sampler in set(samplers) - {None}
-    }
+    pools: dict[tuple[int, ...], SamplePool] = {}
     matches = []
     for name, repeats in problems.methods.items():
-        if (pool := pools.get(_sampler(repeats[0]))) is None:
+        if (sampler := _sampler(repeats[0])) is None:
             continue
+        alike = tuple(
+            k
+            for k, run in enumerate(runs)
+            if samplers[k] == sampler and run.same_model(repeats[0], "generator")
+        )
+        if alike not in pools:
+            pools[alike] = SamplePool((runs[k] for k in alike), problems.count)
+        pool = pools[alike]
         for aggregator in repeats[0].picks:
             if aggregator == "majority" and len(repeats[0].right) == 1:
                 continue
-            if any(np.isnan(tokens(run.picks[aggregator])[run.finished]).any() for run in repeats):
+            if any(np.isnan(run.picks[aggregator].tokens[run.finished]).any() for run in repeats):
                 continue
-            own, spent = (
-                correct(repeats, aggregator),
-                averaged(tokens(run.picks[aggregator]) for run in repeats),
-            )
-            if match := _matched(name, aggregator, own, spent, pool):
+            spent = averaged(run.picks[aggregator].tokens for run in repeats)
+            if match := _matched(name, aggregator, correct(repeats, aggregator), spent, pool):
                 matches.append(match)
             step()
     return matches
 
 
-def _matched(name: str, aggregator: str, own: Floats, spent: Floats, pool: Pool) -> Matched | None:
+def _matched(name: str, aggregator: str, own: Floats, spent: Floats, pool: SamplePool) -> Matched | None:
     """Every problem must have enough samples, since those that finish first are the easy ones."""
     if np.isnan(own + spent).all() or not (usable := ~np.isnan(own + spent) & (pool.tokens > 0)).any():
         return None

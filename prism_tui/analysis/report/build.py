@@ -7,19 +7,20 @@ from msgspec import Struct
 
 from prism_tui.analysis.diffusion.diagnosis import Diagnosis, diagnose
 from prism_tui.analysis.intervals import Estimate
+from prism_tui.analysis.live import names_set_aside
+from prism_tui.analysis.outcomes import Outcomes, Step
 from prism_tui.analysis.report.budget import Matched, matched_votes
 from prism_tui.analysis.report.comparison import Comparison, Point, comparisons, entries, frontier, reference
 from prism_tui.analysis.report.grouping import ProblemSet, problem_sets
-from prism_tui.analysis.report.outcomes import Outcomes, Step
 from prism_tui.analysis.report.summary import Summary, summarize
+from prism_tui_engine.planning.deployments import mixes_deployments
 from prism_tui_engine.settings.prices import Prices
 from prism_tui_storage.errors import unknown
-from prism_tui_storage.queries.events import set_aside
 from prism_tui_storage.reader import Reader
-from prism_tui_storage.records import EventRow, ProblemRow
+from prism_tui_storage.records import EquivalenceRow, EventRow
 
 
-class Run(Struct, frozen=True):
+class RunSummary(Struct, frozen=True):
     """One repeat of one method, in brief. Scripts depend on these names."""
 
     file: str
@@ -50,10 +51,12 @@ class Dataset(Struct, frozen=True):
     disputed: int  # problems whose gold answer is not the same in every file
     events: dict[str, int]  # how many of each kind in v_events
     set_aside: list[str]  # problems' names
+    timed_out: int  # comparisons of two answers, which count as unequal
+    mixed: list[str]  # old files whose variants on different servers shared their calls
 
 
 class Report(Struct, frozen=True):
-    runs: list[Run]
+    runs: list[RunSummary]
     datasets: list[Dataset]
     diffusion: list[Diagnosis]  # one for each file with diffusion runs
     prices: Prices | None
@@ -84,11 +87,12 @@ def build_report(
                 each.name,
                 each.count,
                 summaries,
-                frontier(summaries),
+                frontier(each, summaries),
                 compared,
                 matched_votes(each, step),
                 each.disputed,
                 *_events(each),
+                [reader.path.name for reader in _readers(each) if mixes_deployments(reader)],
             )
         )
     files = [str(reader.path) for reader in readers]
@@ -96,20 +100,24 @@ def build_report(
     return Report(runs, datasets, [found for reader in readers if (found := diagnose(reader))], prices)
 
 
-def _events(problems: ProblemSet) -> tuple[dict[str, int], list[str]]:
-    kinds, names = Counter[str](), []
-    for reader in dict.fromkeys(run.reader for repeats in problems.methods.values() for run in repeats):
-        events = reader.rows(EventRow)
-        kinds.update(event.kind for event in events)
-        names += [reader.rows(ProblemRow, problem=index)[0].name for index in sorted(set_aside(events))]
-    return kinds, list(dict.fromkeys(names))
+def _readers(problems: ProblemSet) -> list[Reader]:
+    return list(dict.fromkeys(run.reader for repeats in problems.methods.values() for run in repeats))
 
 
-def _run(dataset: str, outcomes: Outcomes, summary: Summary) -> Run:
+def _events(problems: ProblemSet) -> tuple[dict[str, int], list[str], int]:
+    kinds, names, timed_out = Counter[str](), [], 0
+    for reader in _readers(problems):
+        kinds.update(event.kind for event in reader.rows(EventRow))
+        names += names_set_aside(reader)
+        timed_out += len(reader.rows(EquivalenceRow, equal=None))
+    return kinds, list(dict.fromkeys(names)), timed_out
+
+
+def _run(dataset: str, outcomes: Outcomes, summary: Summary) -> RunSummary:
     def value(estimate: Estimate | None) -> float | None:
         return estimate.mean if estimate else None
 
-    return Run(
+    return RunSummary(
         file=str(outcomes.reader.path),
         run=outcomes.run.run,
         dataset=dataset,

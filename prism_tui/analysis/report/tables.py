@@ -6,11 +6,12 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from prism_tui.analysis.diffusion.tables import diagnosis_tables
+from prism_tui.analysis.intervals import interval
 from prism_tui.analysis.report.build import Dataset, Report
 from prism_tui.analysis.report.comparison import verdict
 from prism_tui.analysis.report.dynamics import dynamics_tables, evolving, together
 from prism_tui.analysis.report.summary import Result, Summary
-from prism_tui.text.table import UNKNOWN, Table, interval, number, p_value, percent, pruned
+from prism_tui.text.table import UNKNOWN, Table, number, p_value, percent, pruned
 from prism_tui.text.words import counted, shortened
 from prism_tui_engine.settings.prices import Prices
 
@@ -67,7 +68,8 @@ def _overview(report: Report) -> Table:
         cost = number(sum(costs) if len(costs) == len(found) else None, _dollars(report.datasets))
         rows.append([*entry, *(interval(result.accuracy if result else None) for result in results), cost])
     header = ["Method", "Aggregator", *(dataset.name for dataset in report.datasets), "Cost ($)"]
-    notes = [_INTERVALS] + [_priced(report.prices)] * any(r.tokens for each in found for r in each.values())
+    priced = any(result.tokens for each in found for result in each.values())
+    notes = [_INTERVALS, _priced(report.prices)] if priced else [_INTERVALS]
     if any(method.unfinished for dataset in report.datasets for method in dataset.methods):
         notes.append("Some problems are unfinished and left out; each data set's own table counts them.")
     return pruned(Table("overview", "Accuracy (%) on each data set (Table 1)", header, rows, notes, labels=2))
@@ -100,8 +102,23 @@ def _accuracy(dataset: Dataset, prices: Prices | None) -> Table:
             f"The files differ on the gold answer of {counted(dataset.disputed, 'problem')}. Each is graded "
             "by its own, so their runs are not pooled, and a difference may be one of grading."
         )
-    notes += _cautions(dataset.methods) + _interventions(dataset)
+    notes += [
+        f"In {file}, an earlier version gave variants on different servers the same replies, so their rows "
+        "do not compare those servers. A fork of it asks each server for its own."
+        for file in dataset.mixed
+    ]
+    notes += _frontier_basis(dataset) + _cautions(dataset.methods) + _incidents(dataset)
     return pruned(Table("accuracy", "Accuracy and compute (Table 1)", header, rows, notes, labels=2))
+
+
+def _frontier_basis(dataset: Dataset) -> list[str]:
+    own = {
+        (m.name, r.aggregator): r.accuracy.problems for m in dataset.methods for r in m.results if r.accuracy
+    }
+    fewer = [p.estimate.problems for p in dataset.frontier if p.estimate.problems < own[p.name, p.aggregator]]
+    if not fewer or len(dataset.frontier) < 2:
+        return []
+    return [f"The frontier is over the {counted(min(fewer), 'problem')} that all of its rows have finished."]
 
 
 def qualified(result: Result, figure: str) -> str:
@@ -111,7 +128,7 @@ def qualified(result: Result, figure: str) -> str:
     return f"{figure} (partial)" if result.partial else f"~{figure}" if result.estimated else figure
 
 
-def _interventions(dataset: Dataset) -> list[str]:
+def _incidents(dataset: Dataset) -> list[str]:
     sentences = {
         "retried": "A person had {} sent again, which may favour the replies that they liked.",
         "given-up": "A person gave up {}; such a reply has no answer and no verdict.",
@@ -122,9 +139,13 @@ def _interventions(dataset: Dataset) -> list[str]:
         for kind, sentence in sentences.items()
         if dataset.events.get(kind)
     ]
+    if dataset.timed_out:
+        notes.append(
+            f"{counted(dataset.timed_out, 'comparison')} of answers timed out, and so found them unequal."
+        )
     if names := dataset.set_aside:
         notes.append(
-            f"A person set aside {counted(len(names), 'problem')}, left out as unfinished: "
+            f"A person set aside {counted(len(names), 'problem')}, among those unfinished: "
             f"{shortened(', '.join(names), 200)}."
         )
     return notes
@@ -143,7 +164,9 @@ def _cautions(methods: Sequence[Summary]) -> list[str]:
                 "and are left out of the mean (if that is because a prompt overflowed, a fork counts them)"
             )
         if any(r.estimated for r in method.results):
-            said.append("~ marks tokens that were in part estimated from text, as the server gave no count")
+            said.append(
+                "~ marks tokens that are in part estimates, where we hung up or the server gave no count"
+            )
         graded = max((r.accuracy.problems for r in method.results if r.accuracy), default=0)
         if graded < method.problems:
             said.append(
@@ -151,6 +174,8 @@ def _cautions(methods: Sequence[Summary]) -> list[str]:
             )
         if graded and method.particles and (method.unanswered or 0) >= WORRYING:
             said.append(f"{method.unanswered:.0%} of initial solutions were cut off or gave no answer")
+        if method.imported_start and any(r.tokens for r in method.results):
+            said.append("the initial samples were imported, and are not charged")
         if method.short_replies:
             said.append(
                 f"{counted(method.short_replies, 'verbalized reply', 'verbalized replies')} fell short, "

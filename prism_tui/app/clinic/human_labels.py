@@ -1,20 +1,19 @@
 """A verifier's step labels beside people's."""
 
-from collections.abc import Sequence
 from functools import partial
-from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.containers import Horizontal
-from textual.content import Content
 
 from prism_tui.analysis.clinic import agreement, findings
 from prism_tui.app.clinic import marking
-from prism_tui.app.clinic.tabs import Memory, Tab
-from prism_tui.app.widgets.table import Column, Table
-from prism_tui.app.widgets.text import FAILED, MUTED, RIGHT, WRONG, one_line, safe
-from prism_tui.app.widgets.textview import Block, TextView
+from prism_tui.app.clinic.tabs import ClinicState, Tab
+from prism_tui.app.widgets.base import pane
+from prism_tui.app.widgets.table import Cells, Column, LazyTable
+from prism_tui.app.widgets.text import FAILED, MUTED, RIGHT, WRONG, joined, one_line, safe
+from prism_tui.app.widgets.textview import TextView
+from prism_tui.app.widgets.wrapping import paragraph
 from prism_tui_storage.queries.clinic import Compared, compared
 from prism_tui_storage.reader import Reader
 
@@ -38,14 +37,12 @@ people gave only the first wrong step, ok marks the steps before it.
         Outcomes: found (the same step), early and late (another step), missed (none in a flawed solution), \
 passed and false alarm (in a sound one), and unscored (the verifier gave no labels).
     """
-    AUTO_FOCUS = "Table"
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("f", "filter", "filter", tooltip="Show only one outcome, each in turn")
-    ]
+    AUTO_FOCUS = "LazyTable"
+    BINDINGS = [Binding("f", "filter", "filter", tooltip="Show only one outcome, each in turn")]
 
-    def __init__(self, reader: Reader, run: int, memory: Memory | None = None) -> None:
-        super().__init__(reader, run, memory)
-        self._table = Table(_COLUMNS, _cells, empty="None yet.")
+    def __init__(self, reader: Reader, run: int, state: ClinicState) -> None:
+        super().__init__(reader, run, state)
+        self._table = LazyTable(_COLUMNS, _cells, empty="None yet.")
         self._summary, self._steps = TextView(id="summary"), TextView()
         self._rows: list[Compared] = []
         self._filters, self._only = [""], ""
@@ -53,8 +50,7 @@ passed and false alarm (in a sound one), and unscored (the verifier gave no labe
 
     def panes(self) -> ComposeResult:
         yield self._summary
-        self._steps.border_title = "People · verifier"
-        yield Horizontal(self._table.add_class("pane"), self._steps.add_class("pane"))
+        yield Horizontal(pane(self._table), pane(self._steps, "People · verifier"))
 
     def reload(self) -> None:
         self.in_background(partial(compared, self.reader, self.run), self._draw)
@@ -74,30 +70,28 @@ passed and false alarm (in a sound one), and unscored (the verifier gave no labe
         self._only = self._filters[following % len(self._filters)]
         self._draw(self._rows)
 
-    def on_table_highlighted(self, event: Table.Highlighted) -> None:
+    def on_lazy_table_highlighted(self, event: LazyTable.Highlighted) -> None:
         if (row := event.row) == self._shown:
             return
         self._shown = row
         question, steps = agreement.labelled_steps(self.reader, self.run, row)
-        blocks = [Block(safe(question, MUTED))]
+        blocks = [paragraph(safe(question, MUTED))]
         for number, step in enumerate(steps, 1):
             people = safe("ok", RIGHT) if step.sound and step.rating is None else marking.label(step.rating)
             gutter = safe(f"{number:>2} ", MUTED) + people + " " + marking.label(step.label) + " "
-            blocks.append(
-                Block(safe(step.text) + safe(f"\n{step.note}" * bool(step.note), f"italic {MUTED}"), gutter)
-            )
+            note = safe(step.note, f"italic {MUTED}")
+            blocks.append(paragraph(joined(step.text, note, by="\n"), gutter))
         self._steps.show(*blocks)
         wrong = [step for step in (row.first_error, agreement.first_error(row.labels)) if step]
-        self._steps.go_to(min(wrong, default=0), context=2)
+        self._steps.go_to(min(wrong, default=0))
 
-    def on_table_selected(self, event: Table.Selected) -> None:
+    def on_lazy_table_selected(self, event: LazyTable.Selected) -> None:
         self.app.open_problem(self.reader, self.run, event.row.problem, 0, 0)
 
 
-def _cells(row: Compared) -> Sequence[str | Content]:
+def _cells(row: Compared) -> Cells:
     outcome = agreement.outcome(row)
-    sign, ink = (
-        ("✓", RIGHT) if outcome in agreement.AGREEING else ("✗", WRONG) if row.labels else ("!", FAILED)
-    )
+    otherwise = ("✗", WRONG) if row.labels else ("!", FAILED)
+    sign, ink = ("✓", RIGHT) if outcome in agreement.AGREEING else otherwise
     blamed = str(agreement.first_error(row.labels) or "none") if row.labels else ""
     return one_line(row.name), str(row.first_error or "none"), blamed, safe(f"{sign} {outcome}", ink)

@@ -1,11 +1,9 @@
-"""The clinic's first tab: each reply that was not read cleanly, beside what it was a reply to."""
+"""The clinic's first tab: each reply that was not parsed cleanly, beside the steps that were sent."""
 
-from collections.abc import Sequence
 from functools import lru_cache, partial
-from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.containers import Horizontal
 from textual.content import Content
 
@@ -13,10 +11,17 @@ from prism_tui.analysis.clinic import findings, incidents
 from prism_tui.analysis.clinic.failures import Failures, Group
 from prism_tui.analysis.clinic.incidents import Fate, Incident
 from prism_tui.app.clinic import marking
-from prism_tui.app.clinic.tabs import Memory, Tab
-from prism_tui.app.widgets.table import Column, Table
+from prism_tui.app.clinic.human_labels import HumanLabelsScreen
+from prism_tui.app.clinic.marking import step_blocks
+from prism_tui.app.clinic.rates import RatesScreen
+from prism_tui.app.clinic.surveys import CostScreen, QualityScreen
+from prism_tui.app.clinic.tabs import ClinicState, Tab
+from prism_tui.app.problem.call import CallScreen
+from prism_tui.app.widgets.base import pane
+from prism_tui.app.widgets.table import Cells, Column, LazyTable
 from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, RIGHT, WRONG, one_line, percent, safe
-from prism_tui.app.widgets.textview import Block, TextView
+from prism_tui.app.widgets.textview import TextView
+from prism_tui.app.widgets.wrapping import paragraph
 from prism_tui.text.words import capitalised, counted, run_name
 from prism_tui_engine.verifiers.kinds import VERIFYING
 from prism_tui_storage.errors import BadInput
@@ -54,7 +59,7 @@ stand beside each attempt's raw reply. What offends is marked, and ‸ shows whe
 for the run in the title.
     """
     AUTO_FOCUS = "#replies"
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("right,l", "kind(1)", "kind", key_display="←→", tooltip="The next kind, or the one before"),
         Binding("left,h", "kind(-1)", "previous kind", show=False),
         Binding("e", "edit", "edit reply", tooltip="See it parsed as you type"),
@@ -65,12 +70,12 @@ for the run in the title.
     ]
 
     def __init__(
-        self, reader: Reader, run: int, memory: Memory | None = None, call: int | None = None
+        self, reader: Reader, run: int, state: ClinicState | None = None, call: int | None = None
     ) -> None:
-        super().__init__(reader, run, memory)
-        self.memory.call = call or self.memory.call
-        self._kinds = Table(_KINDS, _kind_cells, empty="None.", id="kinds")
-        self._replies = Table(_REPLIES, self._reply_cells, empty="None.", id="replies")
+        tabs = ClinicScreen, RatesScreen, CostScreen, QualityScreen, HumanLabelsScreen
+        super().__init__(reader, run, state or ClinicState({tab.NAME: tab for tab in tabs}, call))
+        self._kinds = LazyTable(_KINDS, _kind_cells, id="kinds")
+        self._replies = LazyTable(_REPLIES, self._reply_cells, id="replies")
         self._about, self._sent, self._raw = (TextView(id=name) for name in ("about", "sent", "raw"))
         self._failures = Failures((), ())
         self._listed: Group | None = None
@@ -82,8 +87,7 @@ for the run in the title.
     def panes(self) -> ComposeResult:
         yield Horizontal(self._kinds, self._replies, id="lists")
         yield self._about
-        self._sent.border_title, self._raw.border_title = "Sent", "Reply"
-        yield Horizontal(self._sent.add_class("pane"), self._raw.add_class("pane"), id="sides")
+        yield Horizontal(pane(self._sent, "Sent"), pane(self._raw, "Reply"), id="sides")
 
     def status(self) -> str | Content:
         rate = self._failures.verifier()
@@ -92,7 +96,7 @@ for the run in the title.
     def reload(self) -> None:
         """The cursors stay on their reply while a live run adds others."""
         self._history = lru_cache(maxsize=2)(self.reader.history)
-        call = row.reading.call if (row := self._replies.row) else self.memory.call
+        call = row.reading.call if (row := self._replies.row) else self.state.call
         with self.reader.snapshot():
             self._failures = Failures.of(self.reader)
             groups = self._failures.groups()
@@ -101,21 +105,18 @@ for the run in the title.
         self._kinds.show_rows(groups, cursor=found and groups.index(preferred[found[0]]))
         self.set_class(not groups, "-clean")
         if self._kinds.row is None:
-            self._about.show(
-                findings.of_failures(self._failures),
-                "There is no failure or remark to look at. "
-                f"Tab {len(self.tabs)} tells how good the scores are.",
-            )
+            clean = "There is no failure or remark to look at."
+            more = f"Tab {len(self.tabs)} tells how good the scores are."
+            self._about.show(findings.of_failures(self._failures), f"{clean} {more}")
         else:
             self._list(self._kinds.row, found[1] if found else 0)
 
     def _list(self, group: Group, cursor: int) -> None:
         self._listed = group
-        self._replies.show(
-            group.size, partial(incidents.members, self.reader, self.run, group), cursor=cursor
-        )
+        fetch = partial(incidents.members, self.reader, self.run, group)
+        self._replies.show(group.size, fetch, cursor=cursor)
 
-    def _reply_cells(self, row: Listed) -> Sequence[str | Content]:
+    def _reply_cells(self, row: Listed) -> Cells:
         reading, outcome = row.reading, incidents.outcome(row)
         return (
             safe("●" if reading.call in self._marked else "", ACCENT),
@@ -128,7 +129,7 @@ for the run in the title.
             one_line(reading.model.rpartition("/")[2], MUTED),
         )
 
-    def on_table_highlighted(self, event: Table.Highlighted) -> None:
+    def on_lazy_table_highlighted(self, event: LazyTable.Highlighted) -> None:
         if event.table is self._kinds:
             self._follow_kinds()
         elif event.row == self._replies.row:  # while a key is held, only the last row is worth reading
@@ -136,38 +137,32 @@ for the run in the title.
 
     def _show(self, row: Listed) -> None:
         incident = incidents.load_incident(self.reader, self.run, row.reading)
-        if incident != self._incident or self.memory.call != row.reading.call:
-            self._incident, self._fate, self.memory.call = incident, None, row.reading.call
+        if incident != self._incident or self.state.call != row.reading.call:
+            self._incident, self._fate, self.state.call = incident, None, row.reading.call
             self._show_sides(incident)
         self._explain(self._fate)
-        self.in_background(partial(incidents.load_fate, incident, self._history), self._explain)
+        load = partial(incidents.load_fate, incident, self._history)
+        self.in_background(load, lambda fate: self._explain(fate) if incident == self._incident else None)
 
-    def _current(self) -> tuple[Incident, incidents.Attempt]:
+    def _current(self) -> tuple[Incident, incidents.ReplyAttempt]:
         if self._incident is None:
             raise BadInput("there is no reply here")
         attempts = self._incident.attempts
-        return self._incident, next(
-            (each for each in attempts if each.row.call == self.memory.call), attempts[0]
-        )
+        return self._incident, next((a for a in attempts if a.row.call == self.state.call), attempts[0])
 
     def _show_sides(self, incident: Incident) -> None:
         shown = self._current()[1]
-        self._sent.border_title = (
-            f"{counted(len(incident.steps), 'step')} sent" if incident.steps else "Prompt"
-        )
-        self._sent.show(*marking.sent_blocks(incident, shown))
-        if shown.reading and shown.reading.step and incident.steps:
-            self._sent.go_to(shown.reading.step - 1, context=2)
-        blocks: list[Content] = []
-        mark = (0, 0)
+        if steps := incident.steps:
+            pane(self._sent, f"{counted(len(steps), 'step')} sent").show(*step_blocks(steps, shown.reading))
+            self._sent.go_to(shown.reading.step - 1 if shown.reading and shown.reading.step else 0)
+        else:
+            pane(self._sent, "Prompt").show(*(message.text for message in shown.call.messages[-1:]))
+        blocks, reply = list[Content](), 0
         for attempt in incident.attempts:
-            for text, start in marking.attempt_blocks(attempt, self._listed.name if self._listed else ""):
-                mark = (len(blocks), start) if attempt is shown and start is not None else mark
-                blocks.append(text)
-            blocks.append(Content())
-        self._raw.border_title = "Reply, and its repair" if len(incident.attempts) > 1 else "Reply"
-        self._raw.show(*blocks[:-1])
-        self._raw.go_to(*mark, context=3)
+            blocks += [*marking.attempt_blocks(attempt, self._listed.name if self._listed else ""), Content()]
+            reply = len(blocks) - 2 if attempt is shown else reply
+        pane(self._raw, "Reply, and its repair" if len(incident.attempts) > 1 else "Reply").show(*blocks[:-1])
+        self._raw.go_to(reply, to_mark=True, context=3)
 
     def _explain(self, fate: Fate | None) -> None:
         self._fate, (incident, shown), group = fate, self._current(), self._listed
@@ -178,16 +173,15 @@ for the run in the title.
             lines["Fault"] = lines.get("Fault", Content()) + safe(f" Expected {shown.reading.expected}.")
         if fate and incident.use:
             other = run_name(self.reader.runs[incident.use.run - 1]) if incident.use.run != self.run else ""
-            told = findings.of_fate(incident, fate) + f" (In {other}.)" * bool(other)
+            told = findings.of_fate(incident, fate) + (f" (In {other}.)" if other else "")
             lines["Cost"] = safe(told, f"bold {WRONG}" if fate.last_right else "")
         elif incident.trace:
             lines["Cost"] = Content()
         if group.failed:
-            advice, setting = self._failures.remedy(group.role, group.name)
-            lines["Remedy"] = safe(f"{advice} ") + safe(setting, ACCENT)
-        self._about.show(*(Block(text, safe(f"{name:<7}", MUTED)) for name, text in lines.items()))
+            lines["Remedy"] = marking.remedy(self._failures, group)
+        self._about.show(*(paragraph(text, safe(f"{name:<7}", MUTED)) for name, text in lines.items()))
 
-    def on_table_selected(self, event: Table.Selected) -> None:
+    def on_lazy_table_selected(self, event: LazyTable.Selected) -> None:
         if event.table is self._kinds:
             self._replies.focus()
         elif use := (incident := self._current()[0]).use:
@@ -204,7 +198,7 @@ for the run in the title.
             self._list(self._kinds.row, 0)
 
     def action_call(self) -> None:
-        self.open_call(self._current()[1].row.call)
+        self.app.push_screen(CallScreen(self.reader, self._current()[1].row.call))
 
     def _retriable(self) -> tuple[Group, Listed]:
         if self._listed is None or self._listed.role != "verifier" or self._replies.row is None:
@@ -219,15 +213,14 @@ for the run in the title.
 
     def action_mark_all(self) -> None:
         group, _ = self._retriable()
-        rows = {
-            row.reading.call: row for row in incidents.members(self.reader, self.run, group, 0, MOST_MARKED)
-        }
+        members = incidents.members(self.reader, self.run, group, 0, MOST_MARKED)
+        rows = {row.reading.call: row for row in members}
         self._marked = {} if rows.keys() <= self._marked.keys() else self._marked | rows
         self._list(group, self._replies.cursor)
         self.notify(f"{len(self._marked):,} marked", timeout=2)
 
     def action_edit(self) -> None:
-        from prism_tui.app.clinic.editing import EditScreen
+        from prism_tui.app.clinic.editing import EditScreen  # Textual's editor is slow to import
 
         incident, shown = self._current()
         if shown.reading is None:
@@ -241,7 +234,7 @@ for the run in the title.
         self.app.push_screen(RetryScreen(self.reader, self.run, rows))
 
 
-def _kind_cells(group: Group) -> Sequence[str | Content]:
+def _kind_cells(group: Group) -> Cells:
     name = group.name if group.role in VERIFYING else f"{group.role} {group.name}"
     sign = safe("! ", f"bold {FAILED}") if group.failed else safe("~ ", ACCENT)
     return sign + one_line(name), f"{group.size:,}", safe(percent(group.size / group.calls), MUTED)

@@ -1,40 +1,42 @@
 """The command and settings behind a run, and what the experiment has spent."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from textual.app import ComposeResult
 from textual.content import Content
 
 from prism_tui.app.base import ExperimentScreen
 from prism_tui.app.widgets.text import ACCENT, MUTED, fit, joined, one_line, safe
-from prism_tui.app.widgets.textview import Block, TextView
+from prism_tui.app.widgets.textview import TextView
+from prism_tui.app.widgets.wrapping import Passage, paragraph
 from prism_tui_storage.reader import Reader
-from prism_tui_storage.records import CallTotal, RunRow
+from prism_tui_storage.records import CallTotal
 
 _NAMES = 22  # cells
 
 
-def _entry(name: str, value: str | Content, style: str = MUTED) -> Block:
-    return Block(value, fit(one_line(name, style).pad_left(1), _NAMES) + " ")
+def _entry(name: str, value: str | Content) -> Passage:
+    return paragraph(value, fit(one_line(name, MUTED).pad_left(1), _NAMES) + " ")
 
 
-def _heading(text: str) -> Block:
-    return Block(safe(f"\n{text}", f"bold {ACCENT}"), " ")
+def _heading(text: str) -> Passage:
+    return paragraph(safe(f"\n{text}", f"bold {ACCENT}"), " ")
+
+
+def model_of(config: dict[str, object]) -> str:
+    """The generator's name, without its organisation."""
+    return str(config.get("generator_model") or config.get("model") or "").rstrip("/").rpartition("/")[2]
 
 
 class SettingsScreen(ExperimentScreen):
     HELP = "What made this run. `y` copies the command."
 
-    def __init__(self, reader: Reader, run: RunRow) -> None:
-        super().__init__(reader)
-        self._run = run
+    def __init__(self, reader: Reader, run: int) -> None:
+        super().__init__(reader, reader.runs[run - 1].name, "settings", run=run)
 
     def body(self) -> ComposeResult:
         yield TextView()
-
-    def crumbs(self) -> Sequence[str]:
-        return self.reader.path.stem, self._run.name, "settings"
 
     def copyable(self) -> str:
         return self.reader.experiment.command
@@ -42,7 +44,7 @@ class SettingsScreen(ExperimentScreen):
     def reload(self) -> None:
         self.query_one(TextView).show(*self._blocks(), keep_place=True)
 
-    def _blocks(self) -> Iterator[Block]:
+    def _blocks(self) -> Iterator[Passage]:
         experiment = self.reader.experiment
         yield _entry("command", experiment.command)
         yield _entry("written by", f"prism-tui {experiment.version}")
@@ -58,16 +60,13 @@ class SettingsScreen(ExperimentScreen):
                 "called off": total.cancelled,
                 "failed": total.errors,
             }
-            yield _entry(
-                total.role, joined(*(f"{count:,} {name}" for name, count in figures.items() if count))
-            )
-        config = self._run.config
+            yield _entry(total.role, joined(*(f"{n:,} {name}" for name, n in figures.items() if n)))
+        config = self.run_row.config
         chosen = {name for name, value in config.items() if value != experiment.settings.get(name)}
         chosen |= experiment.given.keys()
         for heading, wanted in (("Chosen", True), ("Left as they were", False)):
             yield _heading(heading)
             for name, value in config.items():
                 if (name in chosen) == wanted and value not in (None, [], ""):
-                    yield _entry(
-                        name, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-                    )
+                    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+                    yield _entry(name, text)

@@ -1,15 +1,13 @@
 """A state's tokens filling in, step by step, alone or beside another branch."""
 
-from collections.abc import Sequence
-from typing import ClassVar
-
+from textual import events, on
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.containers import Horizontal
 from textual.content import Content
 
 from prism_tui.app.base import Page
-from prism_tui.app.widgets.lines import Lines
+from prism_tui.app.widgets.base import Lines, pane
 from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, clean, joined, percent, safe
 from prism_tui.app.widgets.textview import TextView
 from prism_tui_engine.diffusion.states import MASK, State
@@ -19,13 +17,12 @@ _SECONDS = 6  # to play all the steps
 
 
 class DenoisingScreen(Page):
-    CSS_PATH = "diffusion.tcss"
     HELP = """
     How a diffusion model wrote this trace. ░ is a token that is still masked, and those that the step in
     view revealed are highlighted. Beside another branch, a token is underlined where both have revealed
     that position, differently.
     """
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("space", "play", "play", tooltip="Or pause"),
         Binding("left,h", "step(-1)", "step back", priority=True),
         Binding("right,l", "step(1)", "step on", priority=True),
@@ -35,7 +32,7 @@ class DenoisingScreen(Page):
     ]
 
     def __init__(self, state: State, other: State | None) -> None:
-        super().__init__()
+        super().__init__("denoising")
         self._states = [state, other] if other else [state]
         self._last = self._step = max(each.step for each in self._states)
         self._parting = state.parting(other) if other else None
@@ -43,19 +40,13 @@ class DenoisingScreen(Page):
 
     def body(self) -> ComposeResult:
         yield Lines(id="steps")
-        yield Horizontal(*(TextView().add_class("pane") for _ in self._states))
-
-    def crumbs(self) -> Sequence[str | Content]:
-        return ("denoising",)
+        yield Horizontal(*(pane(TextView()) for _ in self._states))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         return action != "parting" or self._parting is not None
 
     def on_mount(self) -> None:
         self.set_interval(min(0.5, max(0.03, _SECONDS / (self._last or 1))), self._tick)
-        self._draw()
-
-    def on_resize(self) -> None:
         self._draw()
 
     def action_play(self) -> None:
@@ -80,14 +71,13 @@ class DenoisingScreen(Page):
             self._playing = self._step < self._last
             self._draw()
 
+    @on(events.Resize)
     def _draw(self) -> None:
         step, (first, *others) = self._step, self._states
         unlike = {place for other in others for place in first.unlike(other, step)}
         width = max(1, self.size.width - 2)
         done = round(width * step / (self._last or 1))
-        parting = (
-            f"the branches part at step {self._parting}" if self._parting else "the branches do not part"
-        )
+        parting = "the branches " + (f"part at step {self._parting}" if self._parting else "do not part")
         compared = (parting, f"unlike tokens: {len(unlike)}") if others else ()
         self.query_one(Lines).show(
             joined(f"{'▶' if self._playing else '‖'} step {step} of {self._last}", *compared),
@@ -102,6 +92,6 @@ class DenoisingScreen(Page):
 def _tokens(state: State, step: int, unlike: set[int]) -> Content:
     parts = []
     for place, (piece, when) in enumerate(zip(state.pieces, state.revealed, strict=True)):
-        styles = [_NEW] * (when == step) + [_UNLIKE] * (place in unlike)
-        parts.append((clean(piece), " ".join(styles)) if 0 < when <= step else (MASK, MUTED))
+        style = f"{_NEW if when == step else ''} {_UNLIKE if place in unlike else ''}".strip()
+        parts.append((clean(piece), style) if 0 < when <= step else (MASK, MUTED))
     return Content.assemble(*parts)

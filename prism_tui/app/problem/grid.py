@@ -1,73 +1,62 @@
 """The population: slots by iterations, with a cursor."""
 
 from bisect import bisect_right
-from dataclasses import dataclass, replace
-from typing import ClassVar
+from dataclasses import replace
+from functools import partial
 
 from rich.segment import Segment
 from rich.style import Style
 from textual import events
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.geometry import Size
-from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from prism_tui.analysis.why.case import GridPosition, ProblemView
-from prism_tui.app.problem.drawing import Drawing, Run
+from prism_tui.analysis.population.lineage import GridPosition
+from prism_tui.analysis.why.problem_view import ProblemView
+from prism_tui.app.problem.drawing import Drawing, Flags, OpenCalls, StyledText
 from prism_tui.app.problem.geometry import Geometry, geometry
-from prism_tui.app.problem.loading import Loaded
-from prism_tui.app.problem.shown import shown_at
+from prism_tui.app.problem.loading import LoadedProblem
+from prism_tui.app.problem.selection import shown_at
 from prism_tui_storage.records import NO_SLOT
+
+_key = partial(Binding, show=False)  # the key bar is left to the screen's keys
 
 
 class Grid(ScrollView, can_focus=True):
     """The row above slot 0 selects an iteration, and the column after the last selects the vote."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("left,h", "move(-1, 0)", "earlier iteration", show=False),
-        Binding(
-            "right,l", "move(1, 0)", "later iteration", show=False, tooltip="After the last comes the vote"
-        ),
-        Binding(
-            "up,k", "move(0, -1)", "slot above", show=False, tooltip="Above slot 0 is the whole iteration"
-        ),
-        Binding("down,j", "move(0, 1)", "slot below", show=False),
-        Binding("shift+left,H", "kin(-1)", "go to the parent", show=False),
-        Binding("shift+right,L", "kin(1)", "go to a child", show=False),
-        Binding("pageup,ctrl+u", "page(-1)", "page up", show=False),
-        Binding("pagedown,ctrl+d", "page(1)", "page down", show=False),
-        Binding(
-            "g", "move(0, -99999)", "the whole iteration", show=False, tooltip="Its resample and arbitration"
-        ),
-        Binding("G", "move(0, 99999)", "last slot", show=False),
-        Binding("home,0", "move(-99999, 0)", "first iteration", show=False),
-        Binding("end,dollar_sign", "move(99999, 0)", "the vote", show=False),
-        Binding(
-            "n",
-            "next_right",
-            "next right particle",
-            show=False,
-            tooltip="Down this population, then the next",
-        ),
-        Binding("z", "zoom", "zoom out or in", show=False, tooltip="Zoomed out, a cell is only a score"),
+    BINDINGS = [
+        _key("left,h", "move(-1, 0)", "earlier iteration"),
+        _key("right,l", "move(1, 0)", "later iteration", tooltip="After the last comes the vote"),
+        _key("up,k", "move(0, -1)", "slot above", tooltip="Above slot 0 is the whole iteration"),
+        _key("down,j", "move(0, 1)", "slot below"),
+        _key("shift+left,H", "kin(-1)", "go to the parent"),
+        _key("shift+right,L", "kin(1)", "go to a child"),
+        _key("pageup,ctrl+u", "page(-1)", "page up"),
+        _key("pagedown,ctrl+d", "page(1)", "page down"),
+        _key("g", "move(0, -99999)", "the whole iteration", tooltip="Its resample and arbitration"),
+        _key("G", "move(0, 99999)", "last slot"),
+        _key("home,0", "move(-99999, 0)", "first iteration"),
+        _key("end,dollar_sign", "move(99999, 0)", "the vote"),
+        _key("n", "next_right", "next right particle", tooltip="Down this population, then the next"),
+        _key("z", "zoom", "zoom out or in", tooltip="Zoomed out, a cell is only a score"),
     ]
 
-    @dataclass
-    class Moved(Message):
+    class Moved(events.Event):
         """The cursor has moved, or the grid is laid out anew."""
 
-    @dataclass
-    class Opened(Message):
+    class Opened(events.Event):
         """A click on the cursor's cell."""
 
     def __init__(self) -> None:
         super().__init__(classes="pane")
         self.cursor = GridPosition(0, 0)
         self.shape: Geometry | None = None
-        self._loaded: Loaded | None = None
-        self._case: ProblemView | None = None
-        self._flags: dict[GridPosition, Run] = {}
+        self.calls: OpenCalls = {}
+        self._loaded: LoadedProblem | None = None
+        self._view: ProblemView | None = None
+        self._flags: Flags = {}
         self._drawing: Drawing | None = None
         self._width = 0  # that `shape` was made for
         self._first = 0  # the leftmost column in view
@@ -76,32 +65,35 @@ class Grid(ScrollView, can_focus=True):
         self._inks: dict[str, Style] = {}
 
     def show(
-        self,
-        loaded: Loaded,
-        case: ProblemView,
-        flags: dict[GridPosition, Run],
-        cursor: GridPosition | None = None,
+        self, loaded: LoadedProblem, view: ProblemView, flags: Flags, cursor: GridPosition | None = None
     ) -> None:
         """Columns are laid out for the present, so that they stand still during a replay."""
-        changed, self._loaded, self._case, self._flags = loaded is not self._loaded, loaded, case, flags
+        changed, self._loaded, self._view, self._flags = loaded is not self._loaded, loaded, view, flags
         if changed:
-            self.virtual_size = Size(0, max(loaded.case.lineage.sizes) + 1)
+            self.virtual_size = Size(0, max(loaded.view.lineage.sizes) + 1)
             self._lay_out()
         self.move_to(cursor or self.cursor)
+
+    def show_calls(self, calls: OpenCalls) -> None:
+        self.calls = calls
+        if self._drawing:
+            self._drawing.calls = calls
+            self.refresh()
+            self.post_message(self.Moved())
 
     def _lay_out(self) -> None:
         if loaded := self._loaded:
             self._width = self.size.width
-            shape = geometry(loaded.case.lineage, loaded.answers, self._width - 1)
+            shape = geometry(loaded.view.lineage, loaded.answers, self._width - 1)
             self.shape = replace(shape, zoomed_out=self._zoomed_out)
 
-    def move_to(self, spot: GridPosition) -> None:
-        if not (case := self._case) or not (shape := self.shape):
+    def move_to(self, position: GridPosition) -> None:
+        if not (view := self._view) or not (shape := self.shape):
             return
-        t = max(0, min(spot.iteration, case.lineage.last + bool(case.history.answers)))
-        size = case.lineage.sizes[min(t, case.lineage.last)]
-        self.cursor = GridPosition(t, max(NO_SLOT, min(spot.slot, size - 1)))
-        self._drawing = Drawing(case, shape, self.cursor, self._flags)
+        t = max(0, min(position.iteration, view.lineage.last + bool(view.history.answers)))
+        size = view.lineage.sizes[min(t, view.lineage.last)]
+        self.cursor = GridPosition(t, max(NO_SLOT, min(position.slot, size - 1)))
+        self._drawing = Drawing(view, shape, self.cursor, self._flags, self.calls)
         self._follow(shape)
         self.border_subtitle = self._extent()
         self.refresh()
@@ -115,8 +107,8 @@ class Grid(ScrollView, can_focus=True):
         self._first = min(t, max(earliest, min(self._first, latest, max(0, t - 1))))
         stop = bisect_right(edges, edges[self._first] + room) - 1
         self._columns = range(self._first, max(stop, t + 1))
-        if self._case and t > self._case.lineage.last and (winner := shown_at(self._case, self.cursor)):
-            slot = winner.spot.slot
+        if self._view and t > self._view.lineage.last and (winner := shown_at(self._view, self.cursor)):
+            slot = winner.position.slot
         if (rows := self.size.height - 1) > 0 and slot != NO_SLOT:
             top = self.scroll_offset.y
             if not top - 1 <= slot <= top + rows:
@@ -131,7 +123,7 @@ class Grid(ScrollView, can_focus=True):
         return f"t{min(self._first, last)}–t{min(self._columns[-1], last)} of t{last}"
 
     def action_move(self, right: int, down: int) -> None:
-        if not (down and self._case and self.cursor.iteration > self._case.lineage.last):
+        if not (down and self._view and self.cursor.iteration > self._view.lineage.last):
             self.move_to(GridPosition(self.cursor.iteration + right, self.cursor.slot + down))
 
     def action_page(self, by: int) -> None:
@@ -142,18 +134,17 @@ class Grid(ScrollView, can_focus=True):
             self.move_to(GridPosition(t, self.cursor.slot if self.cursor.slot in slots else min(slots)))
 
     def action_next_right(self) -> None:
-        if case := self._case:
-            members = (p for t in range(case.lineage.last + 1) for p in case.history.population(t))
-            if right := [GridPosition(p.iteration, p.slot) for p in members if case.history.correct(p)]:
+        if view := self._view:
+            members = (p for t in range(view.lineage.last + 1) for p in view.history.population(t))
+            if right := [GridPosition(p.iteration, p.slot) for p in members if view.history.correct(p)]:
                 self.move_to(right[bisect_right(right, self.cursor) % len(right)])
             else:
                 self.notify("No particle here is known to be right")
 
     def action_zoom(self) -> None:
         self._zoomed_out = not self._zoomed_out
-        if self.shape:
-            self.shape = replace(self.shape, zoomed_out=self._zoomed_out)
-            self.move_to(self.cursor)
+        self._lay_out()
+        self.move_to(self.cursor)
 
     def on_resize(self) -> None:
         if self.size.width != self._width:
@@ -165,11 +156,11 @@ class Grid(ScrollView, can_focus=True):
             return
         edges = shape.edges
         t = bisect_right(edges, max(0, at.x - shape.margin) + edges[self._first]) - 1
-        spot = GridPosition(t, self.scroll_offset.y + at.y - 1 if at.y else NO_SLOT)
-        if spot == self.cursor:
+        position = GridPosition(t, self.scroll_offset.y + at.y - 1 if at.y else NO_SLOT)
+        if position == self.cursor:
             self.post_message(self.Opened())
         else:
-            self.move_to(spot)
+            self.move_to(position)
 
     def notify_style_update(self) -> None:
         super().notify_style_update()
@@ -178,13 +169,12 @@ class Grid(ScrollView, can_focus=True):
     def _ink(self, style: str) -> Style:
         """Content would parse the styles of each run again, which a full grid has no time for."""
         if style not in self._inks:
-            self._inks[style] = (
-                self.visual_style + self.app.stylesheet.parse_style(style.strip())
-            ).rich_style
+            parsed = self.app.stylesheet.parse_style(style.strip())
+            self._inks[style] = (self.visual_style + parsed).rich_style
         return self._inks[style]
 
     def render_line(self, y: int) -> Strip:
-        runs: list[Run] = []
+        runs: list[StyledText] = []
         if drawing := self._drawing:
             if y == 0:
                 runs += drawing.header(self._columns)

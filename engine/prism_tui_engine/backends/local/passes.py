@@ -4,7 +4,7 @@ import inspect
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -16,21 +16,6 @@ from prism_tui_engine.backends.local.prefixes import Path, PrefixTree
 
 _FEWEST_PAGES = 64
 _STATE_NAMES = ("cache", "past_key_values", "cache_params")  # by model and version of transformers
-
-
-class Passes(Protocol):
-    capacity: int  # the most tokens that a row can hold
-    width: int  # the most rows in a pass
-
-    @property
-    def fullness(self) -> float: ...
-
-    def run(self, rows: Sequence[Generation]) -> list[tuple[Generation, Tensor]]: ...
-
-    def release(self, row: Generation) -> None: ...
-
-    def reset(self) -> None:
-        """Forget everything, after a pass that failed half way."""
 
 
 def _forward(model: Any, tokens: list[int], layout: Layout, keep: list[int]) -> Tensor:
@@ -54,11 +39,12 @@ class SharedPasses:
         # A larger page wastes more cells on each row; a smaller one is more work for each step.
         self._page_size = max(1, min(128 if cpu else 256, capacity // _FEWEST_PAGES))
         self._pages, self._kept = (math.ceil(cells / self._page_size) for cells in (capacity, kept))
-        self.capacity = self._pages * self._page_size
+        self.capacity = self._pages * self._page_size  # the most tokens that a row can hold
         self._tokens_per_pass = max(width, 256 if cpu else 2048)
         self.reset()
 
     def reset(self) -> None:
+        """Forget everything, as after a pass that failed half way."""
         self._tree = PrefixTree(self._pages, self._page_size, self._kept)
         self._cache = KeyValues(self._pages, self._page_size)
         self._paths: defaultdict[Generation, Path] = defaultdict(Path)
@@ -149,14 +135,16 @@ class SinglePasses:
         return [(row, output.logits[0, -1])]
 
 
+Passes = SharedPasses | SinglePasses
+
+
 def switch_to_pages(model: Any) -> int | None:
     """Give the model paged attention and return its bytes per cached token, if a trial shows it sound."""
     config = model.config.get_text_config()
     kinds = set(getattr(config, "layer_types", None) or ())
     # LongRoPE picks its frequencies by the longest sequence in the pass, which would couple the rows.
-    if kinds - {"full_attention", "sliding_attention"} or "longrope" in str(
-        getattr(config, "rope_parameters", "")
-    ):
+    long_rope = "longrope" in str(getattr(config, "rope_parameters", ""))
+    if long_rope or kinds - {"full_attention", "sliding_attention"}:
         return None
     tokens = [5, 9, 2, 7]
     expected = model(input_ids=torch.tensor([tokens], device=model.device)).logits[0, -1].float()

@@ -13,8 +13,8 @@ from msgspec.structs import replace
 
 from prism_tui.api.progress import Progress
 from prism_tui.commands.support.doctor.findings import Findings
-from prism_tui.commands.support.doctor.machine import check_machine
 from prism_tui.commands.support.doctor.roles import check_roles, sample_request
+from prism_tui.commands.support.doctor.setup import check_machine
 from prism_tui.console import say
 from prism_tui.text.words import counted
 from prism_tui_engine.backends.connect import connect, family_of
@@ -57,8 +57,8 @@ def check_gpus(flags: Mapping[str, Any], findings: Findings) -> None:
         run_blocking(_exercise(plan, generator, findings))
     except BadInput as error:
         findings.add("FAIL", "start", str(error))
-    except BackendError as trouble:
-        findings.add("FAIL", "calls", str(trouble))
+    except BackendError as error:
+        findings.add("FAIL", "calls", str(error))
     if family_of(generator) == "vllm":  # torch keeps its memory until this process ends
         _check_release(before, findings)
 
