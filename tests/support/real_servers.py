@@ -65,14 +65,14 @@ def install_vllm():
 def llama_server(*flags):
     program, weights = install_llama()
     command = [program, "--model", weights, "--alias", "smollm2", "--metrics", "--threads", "1", *flags]
-    with _serving("llama", command, {}) as url:
+    with serving("llama", command, {}) as url:
         yield url
 
 
 @contextmanager
 def vllm_render_server(model, *flags):
     command = [install_vllm() / "bin/vllm", "launch", "render", model, *flags]
-    with _serving("vllm", command, VLLM_ENVIRONMENT) as url:
+    with serving("vllm", command, VLLM_ENVIRONMENT) as url:
         yield url
 
 
@@ -88,13 +88,13 @@ def ollama_server():
             "OLLAMA_CONTEXT_LENGTH": "256",
         }
         Path(home, "Modelfile").write_text(f"FROM {weights}\nPARAMETER num_thread 1\n")
-        with _serving("ollama", [program, "serve"], own, port) as url:
+        with serving("ollama", [program, "serve"], own, port) as url:
             subprocess.run([program, "create", "smollm2"], cwd=home, env=os.environ | own, check=True)
             yield url
 
 
 @contextmanager
-def _serving(name, command, environment, port=None):
+def serving(name, command, environment, port=None):
     """A server that is given a `port` here knows it already."""
     page = "" if port else "health"
     if port is None:

@@ -14,17 +14,19 @@ from prism_tui_engine.backends.local.generation import Generation
 from prism_tui_engine.backends.local.loading import (
     choose_device,
     context_length,
+    decoding_precision,
     free_bytes,
     load_tokenizer,
     load_weights,
 )
 from prism_tui_engine.backends.local.packing import pack_linear_layers
-from prism_tui_engine.backends.local.passes import Passes, SharedPasses, SinglePasses, switch_to_tiles
+from prism_tui_engine.backends.local.passes import Passes, SharedPasses, SinglePasses, switch_to_pages
 from prism_tui_engine.backends.local.sampling import pick
 from prism_tui_engine.core.calls import BackendError, Reply, Request, RoleSpec
 from prism_tui_storage.errors import BadInput
 from prism_tui_storage.records import Description
 
+_KEPT_BYTES = 3 * 2**28  # RAM is taken as it is written, and past this only for calls that are open
 _TELL_EVERY = 0.1  # seconds; on a GPU, decoding each row's text at every step would slow the step
 
 
@@ -48,7 +50,9 @@ class Worker:
         self._name = self._settings.model_for(role)
         device = choose_device(self._settings.device)
         tokenizer = load_tokenizer(self._name)
-        self._model = load_weights(AutoModelForCausalLM, self._name, device)
+        self._model = load_weights(
+            AutoModelForCausalLM, self._name, device, decoding_precision(self._name, device)
+        )
         config = self._model.config
         if type(config) in MODEL_FOR_MASKED_LM_MAPPING and not getattr(config, "is_decoder", True):
             raise BadInput(f"{self._name} fills in masks, and cannot write from left to right")
@@ -92,7 +96,7 @@ class Worker:
     @torch.inference_mode()
     def _choose_passes(self, sharing: int) -> Passes:
         model, settings = self._model, self._settings
-        if (bytes_per_token := switch_to_tiles(model)) is None:
+        if (bytes_per_token := switch_to_pages(model)) is None:
             return SinglePasses(model, self._context)
         gpu = model.device.type == "cuda"
         if model.device.type == "cpu":
@@ -103,9 +107,9 @@ class Worker:
             if settings.cache_gb
             else free_bytes(model.device) * (0.6 if gpu else 0.25)
         )
-        return SharedPasses(
-            model, max(1, min(int(room / sharing / bytes_per_token), width * self._context)), width
-        )
+        capacity = max(1, min(int(room / sharing / bytes_per_token), width * self._context))
+        kept = capacity if gpu or settings.cache_gb else _KEPT_BYTES // sharing // bytes_per_token
+        return SharedPasses(model, capacity, width, kept)
 
     async def _serve(self) -> None:
         while True:
