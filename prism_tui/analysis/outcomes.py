@@ -28,6 +28,7 @@ class Picks:
     completion_tokens: Floats
     passes: Floats
     estimated: Floats  # calls whose token counts are estimates
+    cached_tokens: Floats  # of the prompt tokens
 
     @property
     def tokens(self) -> Floats:

@@ -43,12 +43,13 @@ ADDED_COLUMNS: dict[sa.Table, dict[str, str]] = {
             'answers', json(iif(json_extract(config, '$.source_answers'), 'true', 'false'))) END""",
         "deployments": "'{}'",
     },
+    schema.texts: {"parts": "NULL"},
     schema.problems: {"columns": "'{}'"},
-    schema.calls: {"stop_text": "NULL", "estimated": "0", "deployment": "0"},
-    schema.answers: {"estimated": "0"},
+    schema.calls: {"cached_tokens": "NULL", "stop_text": "NULL", "estimated": "0", "deployment": "0"},
+    schema.answers: {"estimated": "0", "cached_tokens": "NULL"},
 }
 """Each with the SQL that gives its value for a row of format 1."""
-ADDED_TABLES: tuple[sa.Table, ...] = (schema.events, schema.servers)
+ADDED_TABLES: tuple[sa.Table, ...] = (schema.events, schema.servers, schema.rollouts)
 
 
 def format_of(connection: sa.Connection, database: str = "main") -> int:

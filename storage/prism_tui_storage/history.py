@@ -19,6 +19,7 @@ class History:
     arbitrations: dict[int, r.ArbitrationRow] = field(default_factory=dict)
     resamples: dict[int, r.ResampleRow] = field(default_factory=dict)
     tallies: dict[int, r.TallyRow] = field(default_factory=dict)  # only of complete populations
+    rollouts: dict[tuple[int, int], r.RolloutRow] = field(default_factory=dict)
     answers: dict[str, r.AnswerRow] = field(default_factory=dict)
     failures: set[int] = field(default_factory=set)  # this run's failed verifications
     begun: int = 0  # for a viewer: an iteration that is under way, and may have no rows yet
@@ -42,6 +43,8 @@ class History:
                 self.resamples[row.iteration] = row
             case r.TallyRow():
                 self.tallies[row.iteration] = row
+            case r.RolloutRow():
+                self.rollouts[row.iteration, row.slot] = row
             case r.AnswerRow():
                 self.answers[row.aggregator] = row
 
@@ -52,6 +55,8 @@ class History:
                 trace, verification = row.trace, row.verification
             case r.MoveRow(proposal=int(trace)):
                 verification = row.proposal_verification
+            case r.RolloutRow():
+                trace, verification = row.trace, None
             case _:
                 return ""
         if trace not in self.traces:

@@ -60,7 +60,7 @@ def inherit(connection: sa.Connection, names: Sequence[str], outdated: Sequence[
     run("INSERT INTO wanted VALUES (?, ?)", list(enumerate(names)))
     run("CREATE TEMP TABLE moved (old INTEGER PRIMARY KEY, new INTEGER)")
     run("INSERT INTO moved SELECT problem, new FROM wanted JOIN parent.problems USING (name)")
-    run("INSERT INTO main.texts SELECT * FROM parent.texts WHERE problem IS NULL")
+    run("INSERT INTO main.texts (id, body) SELECT id, body FROM parent.texts WHERE problem IS NULL")
     old = formats.format_of(connection, "parent") < FORMAT
     for table, condition in (
         (schema.texts, "1"),

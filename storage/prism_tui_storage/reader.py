@@ -16,7 +16,7 @@ from prism_tui_storage.checkpoints import fold_in
 from prism_tui_storage.connection import cause, engine_for
 from prism_tui_storage.errors import BadInput, unknown
 from prism_tui_storage.history import History
-from prism_tui_storage.pieces import Message, Piece, Span
+from prism_tui_storage.pieces import Message, Piece, Span, whole_texts
 
 R = TypeVar("R", bound=r.Row)
 
@@ -122,14 +122,19 @@ class Reader:
 
     def texts(self, ids: Iterable[int | None]) -> dict[int, str]:
         wanted = {id for id in ids if id is not None}
-        waiting = iter(wanted)
-        found: dict[int, str] = {}
         with self.snapshot():
-            while batch := list(islice(waiting, 900)):
-                found |= {text.id: text.body for text in self.rows(r.TextRow, schema.texts.c.id.in_(batch))}
+            rows = self._text_rows(wanted)
+            rows += self._text_rows({part for row in rows for part in row.parts or ()} - wanted)
+        found = {id: text for id, text in whole_texts(rows).items() if id in wanted}
         if missing := wanted - found.keys():
             raise self._damaged(f"text {missing.pop()} is missing")
         return found
+
+    def _text_rows(self, ids: Iterable[int]) -> list[r.TextRow]:
+        waiting, rows = iter(ids), []
+        while batch := list(islice(waiting, 900)):
+            rows += self.rows(r.TextRow, schema.texts.c.id.in_(batch))
+        return rows
 
     def text(self, id: int) -> str:
         return self.texts([id])[id]
@@ -160,7 +165,14 @@ class Reader:
                 *self.rows(r.TraceRow, problem=problem),
                 *self.rows(r.VerificationRow, problem=problem),
             ]
-            for record in (r.ParticleRow, r.MoveRow, r.ArbitrationRow, r.ResampleRow, r.TallyRow):
+            for record in (
+                r.ParticleRow,
+                r.MoveRow,
+                r.ArbitrationRow,
+                r.ResampleRow,
+                r.TallyRow,
+                r.RolloutRow,
+            ):
                 rows += self.rows(record, problem=problem, run=run)
             answers = self.rows(r.AnswerRow, problem=problem, run=run)
         rows += [answer for name in order for answer in answers if answer.aggregator == name]

@@ -37,6 +37,11 @@ class Traits(Struct, frozen=True, omit_defaults=True):
     labelling: bool = False  # it only verifies a solution that came with the problem
     settings: tuple[str, ...] = ()  # those that it reads, and that other methods may not
 
+    @property
+    def tree(self) -> bool:
+        """Whether its traces are text that grows step by step."""
+        return self.stepwise and not self.masked
+
 
 class Source(Struct, frozen=True):
     """Where an imported run came from."""
@@ -125,6 +130,7 @@ class TextRow(Row, frozen=True):
     id: int
     problem: int | None  # None for wording that all problems share
     body: str
+    parts: tuple[int, ...] | None = None  # if it is other texts joined; then its own body is blank
 
 
 class CallRow(Row, frozen=True):
@@ -147,6 +153,7 @@ class CallRow(Row, frozen=True):
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
     passes: int | None = None
+    cached_tokens: int | None = None  # those of the prompt that the server did not compute again
     stop_text: str | None = None  # the stop string that ended it, or blank if none did
     estimated: bool = False  # the server gave no token counts, so these are worked out from the text
     deployment: int = 0
@@ -279,6 +286,16 @@ class MoveRow(Row, frozen=True):
     accepted: bool
 
 
+class RolloutRow(Row, frozen=True):
+    """One ending of the branch that was cut in this slot of population `iteration`. It casts no vote."""
+
+    problem: int
+    run: int
+    iteration: int
+    slot: int
+    trace: int
+
+
 class AnswerRow(Row, frozen=True):
     """An aggregator's pick, and what the method and that aggregator are charged for it."""
 
@@ -294,6 +311,7 @@ class AnswerRow(Row, frozen=True):
     completion_tokens: int | None
     passes: int | None
     estimated: int = 0  # calls whose token counts are estimates
+    cached_tokens: int | None = None  # of the prompt tokens
 
 
 class Counts(Row, frozen=True, kw_only=True):

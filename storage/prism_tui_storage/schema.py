@@ -98,12 +98,13 @@ particles = _table("particles", r.ParticleRow, "problem", "run", "iteration", "s
 arbitrations = _table("arbitrations", r.ArbitrationRow, "problem", "run", "iteration")
 resamples = _table("resamples", r.ResampleRow, "problem", "run", "iteration")
 moves = _table("moves", r.MoveRow, "problem", "run", "iteration", "slot")
+rollouts = _table("rollouts", r.RolloutRow, "problem", "run", "iteration", "slot")
 answers = _table("answers", r.AnswerRow, "problem", "run", "aggregator")
 tallies = _table("tallies", r.TallyRow, "problem", "run", "iteration")
 progress = _table("progress", r.ProgressRow, "problem", "run")
 DECISIONS = (
-    uses, readings, traces, verifications, particles, arbitrations, resamples, moves, answers, tallies,
-    progress,
+    uses, readings, traces, verifications, particles, arbitrations, resamples, moves, rollouts, answers,
+    tallies, progress,
 )  # fmt: skip
 
 tally_totals = _totals("tally_totals", r.TallyTotal, tallies, "run", "iteration")

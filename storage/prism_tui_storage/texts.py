@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterable
 from typing import Protocol, TypeVar
 
 from prism_tui_storage import records as r
-from prism_tui_storage.pieces import Message, SharedText, Span
+from prism_tui_storage.pieces import JoinedText, Message, SharedText, Span, whole_texts
 from prism_tui_storage.reader import Reader
 
 R = TypeVar("R", bound=r.Row)
@@ -16,7 +16,7 @@ class Sink(Protocol):
     def rows(self, record: type[R], **equal: object) -> list[R]: ...
     def put(self, row: r.Row) -> None: ...
     def put_later(self, key: Hashable, make: Callable[[], r.Row]) -> None: ...
-    def new_text(self, problem: int | None, body: str) -> int: ...
+    def new_text(self, problem: int | None, body: str, parts: tuple[int, ...] | None = None) -> int: ...
     def shared_text(self, body: str) -> int: ...
 
 
@@ -25,12 +25,20 @@ class Texts:
 
     def __init__(self, writer: Sink, problem: int) -> None:
         self._writer, self._problem = writer, problem
-        self.stored = {text.id: text.body for text in writer.rows(r.TextRow, problem=problem)}
-        self._ids = {body: id for id, body in self.stored.items()}
+        rows = writer.rows(r.TextRow, problem=problem)
+        self.stored = whole_texts(rows)
+        self._ids = {row.body: row.id for row in rows if not row.parts}
+        # Kept apart, so that neither a reply nor a part is ever a joined text.
+        self._joined = {self.stored.get(row.id): row.id for row in rows if row.parts}
 
     def id(self, body: str) -> int:
         if isinstance(body, SharedText):
             return self._writer.shared_text(body)
+        if isinstance(body, JoinedText) and body not in self._ids:
+            if body not in self._joined:
+                parts = tuple(map(self.id, body.parts))
+                self._joined[body] = self._writer.new_text(self._problem, "", parts)
+            return self._joined[body]
         if body not in self._ids:
             self._ids[body] = self._writer.new_text(self._problem, body)
         return self._ids[body]
@@ -66,7 +74,7 @@ class ReplaySink:
                 r.AnswerRow,
             ]
         self._rows: list[r.Row] = [row for record in journal for row in reader.rows(record, problem=problem)]
-        self._texts = {row.id: row.body for row in self._rows if isinstance(row, r.TextRow)}
+        self._texts = whole_texts([row for row in self._rows if isinstance(row, r.TextRow)])
 
     def text(self, id: int) -> str:
         return self._texts.get(id, "")
@@ -75,9 +83,9 @@ class ReplaySink:
         own = (row for row in self._rows if isinstance(row, record))
         return [row for row in own if all(getattr(row, name) == value for name, value in equal.items())]
 
-    def new_text(self, problem: int | None, body: str) -> int:
+    def new_text(self, problem: int | None, body: str, parts: tuple[int, ...] | None = None) -> int:
         id = -1 - len(self._texts)
-        self._texts[id] = body
+        self._texts[id] = "".join(map(self.text, parts)) if parts else body
         return id
 
     def shared_text(self, body: str) -> int:

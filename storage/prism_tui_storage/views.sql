@@ -1,5 +1,12 @@
 -- The public face of the store. Columns may be added, never renamed or removed.
 
+-- Not public: a trace that was written step by step is stored as a list of its parts.
+CREATE VIEW whole_texts AS
+SELECT x.id, CASE WHEN x.parts IS NULL THEN x.body ELSE
+       (SELECT group_concat((SELECT body FROM texts WHERE id = part.value), '') FROM json_each(x.parts) part)
+       END AS body
+FROM texts x;
+
 CREATE VIEW v_runs AS
 SELECT run, method,
        CASE WHEN status IN ('running', 'paused') AND heartbeat < strftime('%s', 'now') - 120
@@ -23,7 +30,7 @@ SELECT p.run, q.name AS problem, p.iteration, p.slot, p.parent_slot, x.body AS t
 FROM particles p
 JOIN problems q ON q.problem = p.problem
 JOIN traces t ON t.problem = p.problem AND t.trace = p.trace
-JOIN texts x ON x.id = t.text
+JOIN whole_texts x ON x.id = t.text
 LEFT JOIN verifications v ON v.problem = p.problem AND v.verification = p.verification;
 
 CREATE VIEW v_steps AS
@@ -36,7 +43,7 @@ SELECT p.run, q.name AS problem, p.iteration, p.slot, s.key + 1 AS step,
 FROM particles p
 JOIN problems q ON q.problem = p.problem
 JOIN traces t ON t.problem = p.problem AND t.trace = p.trace
-JOIN texts x ON x.id = t.text
+JOIN whole_texts x ON x.id = t.text
 LEFT JOIN verifications v ON v.problem = p.problem AND v.verification = p.verification
 LEFT JOIN texts n ON n.id = v.notes_text
 CROSS JOIN json_each(t.steps) s;
@@ -52,8 +59,15 @@ SELECT m.run, q.name AS problem, m.iteration, m.slot, m.kind, m.score, m.proposa
 FROM moves m
 JOIN problems q ON q.problem = m.problem
 LEFT JOIN traces t ON t.problem = m.problem AND t.trace = m.proposal
-LEFT JOIN texts x ON x.id = t.text
+LEFT JOIN whole_texts x ON x.id = t.text
 LEFT JOIN verifications v ON v.problem = m.problem AND v.verification = m.proposal_verification;
+
+CREATE VIEW v_rollouts AS
+SELECT o.run, q.name AS problem, o.iteration, o.slot, x.body AS text, t.answer, t.correct
+FROM rollouts o
+JOIN problems q ON q.problem = o.problem
+JOIN traces t ON t.problem = o.problem AND t.trace = o.trace
+JOIN whole_texts x ON x.id = t.text;
 
 CREATE VIEW v_arbitrations AS
 SELECT a.run, q.name AS problem, a.iteration, a.slot_a, a.slot_b, a.verdict, a.call
@@ -64,9 +78,9 @@ SELECT c.id AS call, q.name AS problem, c.role,
        (SELECT group_concat(
             '[' || json_extract(m.value, '$[0]') || ']' || char(10) || coalesce((
                 SELECT group_concat(CASE s.type
-                    WHEN 'integer' THEN (SELECT body FROM texts WHERE id = s.value)
+                    WHEN 'integer' THEN (SELECT body FROM whole_texts WHERE id = s.value)
                     ELSE (SELECT substr(body, json_extract(s.value, '$[1]') + 1, json_extract(s.value, '$[2]'))
-                          FROM texts WHERE id = json_extract(s.value, '$[0]')) END, '')
+                          FROM whole_texts WHERE id = json_extract(s.value, '$[0]')) END, '')
                 FROM json_each(m.value, '$[1]') s), ''),
             char(10) || char(10))
         FROM json_each(c.prompt) m) AS prompt,
@@ -74,7 +88,7 @@ SELECT c.id AS call, q.name AS problem, c.role,
        (SELECT body FROM texts WHERE id = c.reasoning) AS reasoning,
        c.finish_reason, c.error, c.prompt_tokens, c.completion_tokens, c.seconds, c.passes, c.started,
        (SELECT body FROM texts WHERE id = c.sampling) AS sampling, c.seed, c.guess,
-       c.id <= (SELECT inherited_calls FROM experiment) AS inherited, c.stop_text, c.estimated,
+       c.id <= (SELECT inherited_calls FROM experiment) AS inherited, c.stop_text, c.estimated, c.cached_tokens,
        c.deployment
 FROM calls c JOIN problems q ON q.problem = c.problem;
 
@@ -84,7 +98,7 @@ FROM uses u JOIN problems q ON q.problem = u.problem;
 
 CREATE VIEW v_answers AS
 SELECT a.run, q.name AS problem, a.aggregator, a.answer, a.correct, a.slot, a.calls, a.prompt_tokens,
-       a.completion_tokens, a.passes, a.estimated
+       a.completion_tokens, a.passes, a.estimated, a.cached_tokens
 FROM answers a JOIN problems q ON q.problem = a.problem;
 
 CREATE VIEW v_events AS

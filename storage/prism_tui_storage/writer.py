@@ -28,6 +28,7 @@ R = TypeVar("R", bound=r.Row)
 _MOVED = "the file was moved or deleted while the engine wrote it"
 _INDEX_NEW_TEXTS = (
     "INSERT INTO search (rowid, body) SELECT id, body FROM texts WHERE id > ? AND +problem IS NOT NULL "
+    "AND parts IS NULL "
     "AND NOT (body GLOB '[[]*' AND json_valid(body))"  # arrays of token ids or scores are not for reading
 )
 
@@ -152,9 +153,9 @@ class Writer:
         self._last_event += 1
         self.put(r.EventRow(self._last_event, problem, kind, call, time.time(), note))
 
-    def new_text(self, problem: int | None, body: str) -> int:
+    def new_text(self, problem: int | None, body: str, parts: tuple[int, ...] | None = None) -> int:
         self._last_text += 1
-        self._journal.put(r.TextRow(self._last_text, problem, str(body)))
+        self._journal.put(r.TextRow(self._last_text, problem, str(body), parts))
         return self._last_text
 
     def shared_text(self, body: str) -> int:

@@ -8,28 +8,48 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
-def completion(body, slips):
-    """Its problems read "Start at 4 and add 3, 2 times."."""
+def sums(count, times):
+    return [
+        {"id": f"p{k}", "problem": f"Start at {k} and add 3, {times} times.", "answer": k + 3 * times}
+        for k in range(count)
+    ]
+
+
+def completion(body, slips=0.25, trims=False, thinks=False, words=""):
+    """Its problems read "Start at 4 and add 3, 2 times.", and a character is a token.
+
+    One that `trims` drops the blank line that ends a begun reply, as Llama 3's template does.
+    """
     messages, draws = body["messages"], random.Random(body.get("seed"))
     begun = messages[-1]["content"] if messages[-1]["role"] == "assistant" else ""
+    begun = begun.rstrip() if trims else begun
     value, term, times = map(int, re.search(r"Start at (\d+) and add (\d+), (\d+)", str(messages)).groups())
-    done = re.findall(r"= (\d+)", begun)
+    done = re.findall(r"= (\d+)\.", begun)
     value, text = int(done[-1]) if done else value, ""
+    written = begun.rpartition(".")[2] if done else "\n\n" + begun  # of the step that it is in
     for _ in range(times - len(done)):
         result = value + term + (draws.randint(1, 2) if draws.random() < slips else 0)
-        value, text = result, f"{text}{value} + {term} = {result}\n\n"
-    text += f"\\boxed{{{value}}}"
-    stop = next((stop for stop in body.get("stop", ()) if stop in text), None)
+        value, text = result, f"{text}\n\n{words.format(draws.random())}{value} + {term} = {result}."
+    text = f"{text}\n\n\\boxed{{{value}}}"[len(written) :]
+    text = "<think>Let me see.\n\nSo.</think>" + text if thinks and not begun else text
+    return as_completion(body, text, cached=len(begun))
+
+
+def as_completion(body, text, cached=0):
+    whole, stops = text, body.get("stop") or ()
+    text = text[: body.get("max_tokens")]
+    stop = next((stop for stop in ([stops] if isinstance(stops, str) else stops) if stop in text), None)
+    ending = "stop" if stop or text == whole else "length"
     text = text.partition(stop)[0] if stop else text
-    choice = {"message": {"content": text}, "finish_reason": "stop", "stop_reason": stop}
+    usage = {"prompt_tokens": len(str(body["messages"])), "completion_tokens": len(text + (stop or ""))}
     return {
-        "choices": [choice],
-        "usage": {"prompt_tokens": len(str(messages)), "completion_tokens": len(text)},
+        "choices": [{"message": {"content": text}, "finish_reason": ending, "stop_reason": stop}],
+        "usage": usage | {"prompt_tokens_details": {"cached_tokens": cached}},
     }
 
 
 @contextmanager
-def stepwise_server(slips=0.25):
+def stepwise_server(owner="vllm", **options):
     class Handler(BaseHTTPRequestHandler):
         def answer(self, payload):
             self.send_response(200)
@@ -37,10 +57,12 @@ def stepwise_server(slips=0.25):
             self.wfile.write(json.dumps(payload).encode())
 
         def do_GET(self):
-            self.answer({"data": [{"id": "paced", "owned_by": "vllm"}]})
+            self.answer({"data": [{"id": "paced", "owned_by": owner}]})
 
         def do_POST(self):
-            self.answer(completion(json.loads(self.rfile.read(int(self.headers["Content-Length"]))), slips))
+            self.answer(
+                completion(json.loads(self.rfile.read(int(self.headers["Content-Length"]))), **options)
+            )
 
         def log_message(self, *_):
             pass

@@ -61,6 +61,7 @@ class Reply(Struct, frozen=True):
     seconds: float | None = None  # its share of a batch's time, where that is known
     stop_text: str | None = None  # the stop string that ended it, or blank; None if the server does not say
     estimated: bool = False  # the token counts are worked out from the text
+    cached_tokens: int | None = None  # those of the prompt that were not computed again
 
 
 class Call(Struct, frozen=True):

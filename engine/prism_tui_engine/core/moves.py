@@ -26,7 +26,7 @@ def kept(slot: int, population: Population) -> Move:
 
 def answered(population: Population) -> list[int]:
     """The slots worth showing to others. One runaway solution would overflow every prompt that quoted it."""
-    return [slot for slot, particle in enumerate(population) if particle.trace.answer is not None]
+    return [slot for slot, p in enumerate(population) if p.trace.answer is not None and not p.copy]
 
 
 def listed(particles: Iterable[Particle]) -> list[Piece]:

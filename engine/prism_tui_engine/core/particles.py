@@ -26,6 +26,7 @@ class Trace(Struct, frozen=True):
     call: int | None = None
     partial: bool = False  # not yet finished: it can be scored, but is neither right nor wrong
     state: str = ""  # what a diffusion model goes on from
+    tokens: int = 0  # written for it so far, if step by step
 
 
 class Feedback(Struct, frozen=True):
@@ -58,6 +59,7 @@ class Particle(Struct, frozen=True):
     trace: Trace
     feedback: Feedback | None = None  # None until it is verified
     group: int | None = None  # equivalent answers share it; set when its population settles
+    copy: bool = False  # of a finished trace that an earlier slot holds, and so without a vote or a group
 
     @property
     def score(self) -> float:

@@ -48,6 +48,9 @@ class Recorder:
     async def trace(self, trace: Trace) -> None:
         """Store and grade a trace that is no particle's."""
 
+    async def rollout(self, at: Position, trace: Trace) -> None:
+        """An ending of the branch that was cut there."""
+
     async def member(self, iteration: int, slot: int, particle: Particle, parent: int | None = None) -> None:
         pass
 

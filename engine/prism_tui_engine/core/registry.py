@@ -31,6 +31,7 @@ class Method(NamedTuple):
     table_aggregators: tuple[str, ...] = ("llm",)  # the further ones that the paper's Table 1 pairs it with
     look_ahead: bool = False  # whether `step` may be rehearsed: it must do nothing but use its Search
     defaults: Mapping[str, Any] = {}  # its own, for settings that the user left alone
+    continues: bool = False  # whether it is refused where the generator cannot continue a reply
     prepare: Prepare | None = None  # gives the settings that its run stores, or raises BadInput
 
 
@@ -81,7 +82,8 @@ _BASELINES = ("zero-shot", "vote", "scimaster", "debate", "mad-conformist", "mad
 PAPER_METHODS = {"prism": "methods.prism"} | dict.fromkeys(_BASELINES, "methods.baselines")
 _DIFFUSION = dict.fromkeys(("vanilla", "rerank", "prm-guided", "smc"), "diffusion.methods")
 _OTHERS = {"adaptive-vote": "methods.adaptive_vote", "step-labels": "methods.step_labels"}
-METHODS = Registry[Method]("method", PAPER_METHODS | _DIFFUSION | _OTHERS)
+_STEPWISE = {"beam": "methods.beam", "dvts": "methods.dvts", "particle-filter": "methods.particle_filter"}
+METHODS = Registry[Method]("method", PAPER_METHODS | _STEPWISE | _DIFFUSION | _OTHERS)
 VERIFIERS = Registry[Verifier](
     "verifier",
     {
@@ -93,7 +95,8 @@ VERIFIERS = Registry[Verifier](
 )
 AGGREGATORS = Registry[Aggregator](
     "aggregator",
-    dict.fromkeys(("majority", "prm-vote", "best-score", "weighted-vote", "llm"), "methods.aggregators"),
+    dict.fromkeys(("majority", "prm-vote", "best-score", "weighted-vote", "llm"), "methods.aggregators")
+    | {"genselect": "methods.genselect"},
 )
 CREATIONS = Registry[Create](
     "creation", dict.fromkeys(("sample", "verbalized", "import"), "methods.creation")

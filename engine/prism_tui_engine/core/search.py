@@ -9,7 +9,8 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 from msgspec.structs import replace
 
 from prism_tui_engine.core import smc
-from prism_tui_engine.core.calls import CUT_OFF, Call, Request, Sampling
+from prism_tui_engine.core.calls import Call, Request, Sampling
+from prism_tui_engine.core.continuing import Continuer
 from prism_tui_engine.core.endings import early_end
 from prism_tui_engine.core.overrules import Overrules, relabelled
 from prism_tui_engine.core.particles import Feedback, Move, Particle, Population, Position, Resample, Trace
@@ -68,6 +69,7 @@ class Search:
     clamps: dict[int, float] = field(default_factory=dict)  # by slot: a kept particle's last clamped score
     weights: list[float] = field(default_factory=list)  # by slot: carried on from `resample`, if asked
     charged: dict[int, Call] = field(default_factory=dict)
+    cut: dict[Position, Particle] = field(default_factory=dict)  # the partial traces that `advance` left
 
     @property
     def iteration(self) -> int:
@@ -135,21 +137,23 @@ class Search:
 
         The new trace is partial again, unless the model ended its reply.
         """
-        begun, limit = parent.trace.text if parent else "", tokens or self.settings.max_tokens
-        messages = self.prompt("solve") + ((Message("assistant", (begun,)),) if begun else ())
-        stops = (stop, *self.settings.stop) if stop else self.settings.stop
-        call = await self.ask(at, "generator", messages, stop=stops, max_tokens=limit)
-        reply, trace = call.reply, self.trace(begun + call.reply.content, call)
-        if reply.finish_reason != "stop":
-            partial = reply.finish_reason == CUT_OFF and bool(tokens and reply.content)
-        elif reply.stop_text is None:  # the server does not say why it stopped, so go by the text
-            partial = bool(stop and reply.content.strip()) and trace.answer is None
-        else:
-            partial = bool(stop) and reply.stop_text == stop
-        if partial:
-            text = trace.text + (stop if reply.finish_reason == "stop" else "")
-            trace = Trace(text, split_steps(text, partial=True), None, call.id, partial=True)
-        return await self._written(at, trace, call)
+        return await self._written(at, *await self._step(at, parent, stop, tokens))
+
+    async def _step(
+        self, at: Position, parent: Particle | None, stop: str, tokens: int | None
+    ) -> tuple[Trace, Call]:
+        async def ask(begun: str, stop: str, limit: int | None) -> Call:
+            messages = self.prompt("solve") + ((Message("assistant", (begun,)),) if begun else ())
+            stops = (stop, *self.settings.stop) if stop else self.settings.stop
+            return await self.ask(at, "generator", messages, stop=stops, max_tokens=limit)
+
+        continuer = Continuer(ask, self.extract, self.settings.max_tokens)
+        return await continuer.step(parent.trace if parent else Trace("", (), None), stop, tokens)
+
+    async def roll_out(self, at: Position, branch: Particle) -> None:
+        """Have a branch that was cut written to its end, for the record alone."""
+        trace, _ = await self._step(at, branch, "", None)
+        await self.record.rollout(at, trace)
 
     async def _written(self, at: Position, trace: Trace, call: Call) -> Particle:
         read = trace.answer or trace.partial
@@ -275,15 +279,25 @@ class Search:
     async def advance(
         self, iteration: int, ancestors: Sequence[int], grow: Grow | None = None, kind: str = "extend"
     ) -> Population:
-        """Make population `iteration` by growing each ancestor's partial trace. Finished ones are kept."""
+        """Make population `iteration` by growing each ancestor's partial trace. Finished ones are kept.
+
+        A finished trace votes once, however many slots it is copied to.
+        """
 
         async def move(slot: int, ancestor: int, parent: Particle) -> Move:
             if not parent.trace.partial:
-                return Move("skipped", ancestor, parent)
+                return Move("skipped", ancestor, replace(parent, copy=voters[parent.trace] != slot))
             child = await (grow or self.extend)(Position(iteration, slot, kind), parent)
             return Move(kind, ancestor, parent, child, True, score=parent.score if parent.feedback else None)
 
         parents = self.population
+        held = [(slot, parents[a].trace) for slot, a in enumerate(ancestors)]
+        voters = {trace: slot for slot, trace in reversed(held) if not trace.partial}
+        seen = {trace.text for _, trace in held}
+        for slot, parent in enumerate(parents):
+            if parent.trace.partial and parent.trace.text not in seen:
+                seen.add(parent.trace.text)
+                self.cut[Position(iteration - 1, slot, "rollout")] = parent
         return await self.settle(iteration, (move(slot, a, parents[a]) for slot, a in enumerate(ancestors)))
 
     async def settle(self, iteration: int, moves: Iterable[Awaitable[Move] | Move]) -> Population:

@@ -9,6 +9,7 @@ from prism_tui_engine.core.particles import Move, Pick, Population
 from prism_tui_engine.core.registry import AGGREGATORS, Method
 from prism_tui_engine.core.search import Search
 from prism_tui_engine.core.settling import Poll, may_stop, poll
+from prism_tui_engine.settings.search import finishes_cut
 from prism_tui_storage.errors import BadInput
 
 
@@ -64,3 +65,9 @@ async def answer(search: Search, aggregators: Sequence[str]) -> list[tuple[Pick,
 async def score_for_display(search: Search) -> None:
     """Verify every population, after the answers: the scores sway no tie and are charged to nobody."""
     await search.together(search.scored(population, t) for t, population in search.populations.items())
+
+
+async def finish_cut_branches(search: Search) -> None:
+    """Where the settings ask for it. This comes after the answers, and so is charged to nobody."""
+    if finishes_cut(search.settings.finish_cut, search.problem):
+        await search.together(search.roll_out(at, branch) for at, branch in search.cut.items())

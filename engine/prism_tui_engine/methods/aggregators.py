@@ -36,9 +36,14 @@ async def prm_vote(search: Search, population: Population) -> Pick:
 
 @aggregator("weighted-vote", scored=True)
 async def weighted_vote(search: Search, population: Population) -> Pick:
-    """By each score times the weight that the method carried to its slot, if any."""
+    """By each score times the weight that the method carried to its slot, if any. A trace has its copies'."""
     scores = [particle.score for particle in population]
     weights = [a * b for a, b in zip(scores, search.weights or [1.0] * len(scores), strict=True)]
+    voters = {particle.trace: slot for slot, particle in enumerate(population) if not particle.copy}
+    for slot, particle in enumerate(population):
+        if particle.copy:
+            weights[voters[particle.trace]] += weights[slot]
+            weights[slot] = 0.0
     search.record.weights(search.iteration + 1, scores, weights)
     return winner("prm-vote", population, weights)
 

@@ -240,8 +240,13 @@ def _checked(plan: Plan) -> Plan:
         )
     if plan.settings.run_code and any("tests" in problem.details for problem in plan.problems):
         sandbox.require()
+    if plan.settings.finish_cut and not any(METHODS[run.method].traits.tree for run in plan.runs):
+        raise BadInput("--finish-cut needs a method that searches step by step, such as beam")
+    names = [problem.name for problem in plan.problems]
+    for name in sorted({*plan.settings.finish_cut} - {"all", *names}):
+        raise unknown("problem", name, names)
     for rule in map(parse_overrule, plan.settings.overrule):
-        if rule.problem not in (names := [problem.name for problem in plan.problems]):
+        if rule.problem not in names:
             raise unknown("problem", rule.problem, names)
         if not 1 <= rule.run <= len(plan.runs):
             raise BadInput(f"the overrule {rule} names run {rule.run}, but there are {len(plan.runs)}")

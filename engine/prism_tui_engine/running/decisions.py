@@ -155,9 +155,13 @@ class DecisionRecorder(Recorder):
     async def trace(self, trace: Trace) -> None:
         await self._store.store(Particle(trace))
 
+    async def rollout(self, at: Position, trace: Trace) -> None:
+        id, _ = await self._store.store(Particle(trace))
+        self._put(r.RolloutRow(*self._place, at.iteration, at.slot, id))
+
     async def member(self, iteration: int, slot: int, particle: Particle, parent: int | None = None) -> None:
         trace, verification = await self._store.store(particle)
-        group = self.groups.known.get(particle.trace.answer or "")
+        group = None if particle.copy else self.groups.known.get(particle.trace.answer or "")
         self._put(r.ParticleRow(*self._place, iteration, slot, parent, trace, verification, group))
 
     async def move(self, iteration: int, slot: int, move: Move) -> None:
@@ -187,7 +191,7 @@ class DecisionRecorder(Recorder):
     async def population(self, iteration: int, members: Sequence[Particle]) -> Population:
         grouped = []
         for slot, particle in enumerate(members):
-            group = await self.group(particle.trace.answer)
+            group = None if particle.copy else await self.group(particle.trace.answer)
             _, verification = await self._store.store(particle)
             row = self.history.particles[iteration][slot]
             if row.group != group or verification not in (None, row.verification):
@@ -200,6 +204,7 @@ class DecisionRecorder(Recorder):
     async def answer(self, aggregator: str, pick: Pick, charged: Collection[Call]) -> None:
         """The first aggregator recorded gives the run's outcome."""
         replies = [call.reply for call in charged]
+        cached = [reply.cached_tokens for reply in replies if reply.cached_tokens is not None]
         row = r.AnswerRow(
             *self._place,
             aggregator=aggregator,
@@ -212,5 +217,6 @@ class DecisionRecorder(Recorder):
             completion_tokens=_total([reply.completion_tokens for reply in replies]),
             passes=_total([reply.passes for reply in replies]),
             estimated=sum(reply.estimated for reply in replies),
+            cached_tokens=sum(cached) if cached else None,
         )
         self._put(row)

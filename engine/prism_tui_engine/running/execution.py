@@ -18,7 +18,7 @@ from prism_tui_engine.running.monitor import Watch
 from prism_tui_engine.running.problem_task import RunContext
 from prism_tui_engine.running.rehearsal import check_templates
 from prism_tui_engine.running.runner import Runner
-from prism_tui_engine.running.servers import new_servers
+from prism_tui_engine.running.servers import check_continuing, new_servers
 from prism_tui_engine.scheduling.capacity import Capacity
 from prism_tui_engine.scheduling.dispatcher import Dispatcher
 from prism_tui_engine.scheduling.limiter import CallLimiter
@@ -57,6 +57,8 @@ async def execute(
     await check_templates(plan)
     async with AsyncExitStack() as stack:
         backends = await stack.enter_async_context(connect(plan.specs, notify)) if connect else None
+        if backends:
+            check_continuing(plan, backends)
         grader = await stack.enter_async_context(Grader())
         if make_file:
             make_file()

@@ -149,8 +149,14 @@ class Forecast:
         return self._active[index].journal.tokens + sum(map(sum, self._writing.get(index, {}).values()))
 
     async def keep_rehearsing(self) -> None:
-        """A problem is rehearsed again once it has spent a tenth more. Plugins' code is not run for this."""
-        if any(run.method in METHODS.plugins or METHODS[run.method].traits.masked for run in self._plan.runs):
+        """A problem is rehearsed again once it has spent a tenth more. Plugins' code is not run for this.
+
+        Nothing tells how many steps a partial trace has left, so a search by steps gets no projection.
+        """
+        methods = {run.method: METHODS[run.method].traits for run in self._plan.runs}
+        if any(
+            name in METHODS.plugins or traits.masked or traits.stepwise for name, traits in methods.items()
+        ):
             await asyncio.Event().wait()
         while True:
             await asyncio.sleep(1)

@@ -56,7 +56,7 @@ class Journal:
         reply = Reply(
             content, reasoning, row.finish_reason or "", *counts, None, row.stop_text, row.estimated
         )
-        return Call(row.id, row.role, "", _remembered(reply))
+        return Call(row.id, row.role, "", _remembered(replace(reply, cached_tokens=row.cached_tokens)))
 
     async def call(self, route: Route | None, request: Request, position: int) -> Call:
         key = key_of(request, position)
@@ -130,6 +130,7 @@ class Journal:
             error=attempt.error,
             prompt_tokens=reply.prompt_tokens,
             completion_tokens=reply.completion_tokens,
+            cached_tokens=reply.cached_tokens,
             estimated=reply.estimated,
             deployment=request.deployment,
         )

@@ -15,7 +15,7 @@ from prism_tui_engine.core.particles import Feedback
 from prism_tui_engine.core.randomness import KeyedRandom
 from prism_tui_engine.core.registry import CREATIONS, METHODS, VERIFIERS
 from prism_tui_engine.core.search import Search
-from prism_tui_engine.core.solving import answer, evolve, score_for_display
+from prism_tui_engine.core.solving import answer, evolve, finish_cut_branches, score_for_display
 from prism_tui_engine.core.tasks import cancel_all
 from prism_tui_engine.planning.plan import Plan, PlannedRun
 from prism_tui_engine.running.decisions import DecisionRecorder, TraceStore
@@ -77,6 +77,7 @@ class ProblemTask:
         """A rough share, for the progress bar."""
         runs = self._context.plan.runs
         shares = (len(h.tallies) / (runs[run - 1].settings.depth + 1) for run, h in self.histories.items())
+        shares = (min(1.0, share) for share in shares)  # a search by steps does not go by the depth
         return min(0.99, sum(shares) / len(runs))
 
     def outcomes(self) -> list[tuple[str | None, Feedback]]:
@@ -137,6 +138,8 @@ class ProblemTask:
                 await recorder.answer(name, *picked)
             if run.settings.score_all:
                 await score_for_display(search)
+            if method.traits.tree:
+                await finish_cut_branches(search)
             recorder.phase("finished", search.iteration)
         except (BackendError, Offline) as error:
             self.error = storable(str(error)) or "waiting for calls that the journal does not hold"

@@ -11,20 +11,19 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from prism_tui_engine.answers.extract import extract_answer
-from prism_tui_engine.core.calls import Call, Offline, Reply, Request
+from prism_tui_engine.core.calls import CUT_OFF, Call, Offline, Reply, Request
 from prism_tui_engine.core.drafts import prompt_estimate
 from prism_tui_engine.core.particles import Feedback, Particle, Population, Position, Trace
 from prism_tui_engine.core.randomness import KeyedRandom
 from prism_tui_engine.core.recorder import Recorder
 from prism_tui_engine.core.registry import AGGREGATORS, CREATIONS, METHODS, VERIFIERS
 from prism_tui_engine.core.search import Search
-from prism_tui_engine.core.solving import answer, evolve, score_for_display
+from prism_tui_engine.core.solving import answer, evolve, finish_cut_branches, score_for_display
 from prism_tui_engine.core.templates import TemplateError
 from prism_tui_engine.planning.plan import Plan, PlannedRun
 from prism_tui_engine.problems.problem import Problem
 from prism_tui_engine.running.journal import key_of
 from prism_tui_engine.scheduling.usage import Usage, by_role
-from prism_tui_engine.settings.models import JUDGES
 
 T = TypeVar("T")
 Outcome = tuple[str | None, Feedback]  # a solution's answer, and what the verifier makes of it
@@ -89,6 +88,8 @@ class Rehearsal(Recorder):
         await answer(search, [name for name in run.aggregators if name not in AGGREGATORS.plugins])
         if settings.score_all:
             await score_for_display(search)
+        if method.traits.tree:
+            await finish_cut_branches(search)
         self.chain = max(self.chain, self.clock)
 
     def _outcome(self, text: str) -> Outcome:
@@ -102,11 +103,16 @@ class Rehearsal(Recorder):
         if key not in self._calls:
             if len(self._calls) >= self.most_calls:
                 raise Offline
-            sampling, step = request.sampling, stepwise and request.role not in JUDGES
-            mean = self.length(request.role) / (STEPS if step else 1)
+            sampling = request.sampling
+            step = stepwise and request.role in ("generator", "iterator")
+            left = max(1, STEPS - request.messages[-1].text.count(_MARK))
+            share = (left if request.at[2] == "rollout" else 1) / STEPS if step else 1
+            mean = self.length(request.role) * share
             mean = self.begun.get(key, min(mean, sampling.max_tokens or math.inf))
             self.usage[request.role].add(Usage(1, prompt_estimate(request), mean))
-            stop = sampling.stop[0] if step and sampling.stop and self._random.random() > 1 / STEPS else ""
+            goes_on = step and left > 1 and request.at[2] != "rollout"
+            stop = sampling.stop[0] if goes_on and sampling.stop else ""
+            ending = CUT_OFF if goes_on and not stop and sampling.max_tokens else "stop"
             text = "x" * (self.visible // (STEPS if step else 1)) + f"{_MARK}{len(self._calls)}"
             if self.proposals and request.role == "iterator":
                 self._drawn[text] = self._random.choice(self.proposals)
@@ -114,7 +120,7 @@ class Rehearsal(Recorder):
                 -1 - len(self._calls),
                 request.role,
                 "",
-                Reply(text, "", "stop", 0, round(mean), stop_text=stop),
+                Reply(text, "", ending, 0, round(mean), stop_text=stop),
             )
             self._calls[key] = (
                 call,

@@ -3,12 +3,28 @@
 import time
 from collections.abc import Mapping, Sequence
 
+from prism_tui_engine.backends.http.dialects import continues
 from prism_tui_engine.backends.identity import describe
 from prism_tui_engine.core.calls import Backend, Notify, RoleSpec
-from prism_tui_engine.core.descriptions import SAME_MODEL, merged, mismatch
+from prism_tui_engine.core.descriptions import SAME_MODEL, described, merged, mismatch
+from prism_tui_engine.core.registry import METHODS
 from prism_tui_engine.planning.deployments import slot_of
+from prism_tui_engine.planning.plan import Plan
 from prism_tui_storage.errors import BadInput
 from prism_tui_storage.records import ServerRow
+
+
+def check_continuing(plan: Plan, backends: Mapping[RoleSpec, Backend]) -> None:
+    """Refuse a search by steps on a server that would begin a new reply for each step."""
+    for run in plan.runs:
+        if METHODS[run.method].continues and "generator" not in run.settings.plain_roles:
+            for server in described(backends[RoleSpec("generator", run.settings)]):
+                if server.address and not continues(server.software):
+                    raise BadInput(
+                        f"{run.method} needs a server that can continue a reply, and {server.address} is not "
+                        "vLLM, SGLang or llama.cpp. Use one of those or --backend local; or, if it serves "
+                        "plain completions, --plain-roles generator"
+                    )
 
 
 def new_servers(

@@ -10,6 +10,7 @@ from prism_tui_engine.settings.search import (
     MethodSettings,
     PrismSettings,
     ProblemSettings,
+    StepSettings,
     VerifierSettings,
 )
 from prism_tui_engine.settings.secrets import without_secrets
@@ -22,6 +23,7 @@ class Settings(
     ModelSettings,
     MethodSettings,
     PrismSettings,
+    StepSettings,
     VerifierSettings,
     ServerSettings,
     RunningSettings,

@@ -1,5 +1,6 @@
 """Settings of what is searched and how: problems, methods, PRISM, the verifier and diffusion."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar, Literal
@@ -39,7 +40,9 @@ class MethodSettings:
     repeats: int = setting(1, "Runs of each method, each with fresh samples.", low=1, high=100)
     seed: int = setting(0, "Seeds every random draw.", low=0, high=2**53)
     aggregator: tuple[str, ...] = setting(
-        (), "Any of majority, prm-vote, llm and best-score. By default, each method's own.", commas=True
+        (),
+        "Any of majority, prm-vote, best-score, llm and genselect. By default, each method's own.",
+        commas=True,
     )
     prompts: str | None = setting(
         None, "A folder of templates that replace the built-in ones.", scope="experiment"
@@ -61,6 +64,7 @@ class MethodSettings:
         0.3, "The share of slots that mad-follower copies into.", low=0, high=1
     )
     mad_debates: bool = _of_methods(False, "Show the population to MAD's revisions, as its own paper does.")
+    genselect_size: int = setting(8, "Solutions in each of genselect's matches.", low=2, high=64)
     score_all: bool = setting(False, "Verify the baselines' particles too, for display. It is not charged.")
 
     def check(self) -> None:
@@ -91,6 +95,42 @@ class PrismSettings:
     overrule: tuple[str, ...] = setting(
         (), "Overrule one label or decision, as RUN:ITERATION:SLOT:WHAT=VALUE@PROBLEM.", scope="experiment"
     )
+
+
+@dataclass(frozen=True, kw_only=True)
+class StepSettings:
+    title: ClassVar = "Step by step"
+
+    branching: int = _of_methods(
+        4, "M, the children of each branch that beam or dvts keeps.", low=1, high=4096
+    )
+    max_steps: int = _of_methods(40, "The most steps. The last runs to the solution's end.", low=1, high=1000)
+    step_mark: str = _of_methods(r"\n\n", r"The text that ends a step, with \n for a line end; or none.")
+    step_tokens: int | None = _of_methods(None, "A step also ends after so many tokens.", low=1)
+    ess_threshold: float | None = _of_methods(
+        None, "particle-filter resamples only when ESS/N is below this. By default, always.", low=0, high=1
+    )
+    incremental_weights: bool = _of_methods(
+        False, "Weigh a particle by its score over its parent's, and not by its score's odds."
+    )
+    annealing: bool = _of_methods(False, "Flatten particle-filter's early weights while ESS/N is under 0.5.")
+    finish_cut: tuple[str, ...] = setting(
+        (), "A problem whose cut branches are finished after the vote, uncharged; or all.", scope="experiment"
+    )
+
+    @property
+    def step_stop(self) -> str:
+        """`step_mark` as the model writes it, or blank."""
+        return "" if self.step_mark == "none" else self.step_mark.replace(r"\n", "\n")
+
+    def check(self) -> None:
+        if not (self.step_stop or self.step_tokens):
+            raise BadInput("with no --step-mark, give --step-tokens, or no step would ever end")
+
+
+def finishes_cut(named: Collection[str], problem: str) -> bool:
+    """By the value of `finish_cut`."""
+    return "all" in named or problem in named
 
 
 @dataclass(frozen=True, kw_only=True)

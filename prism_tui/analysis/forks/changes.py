@@ -28,6 +28,7 @@ _VALUES = {
     "slot": "the winning slot",
     "calls": "its cost in calls",
     "prompt_tokens": "its cost in prompt tokens",
+    "cached_tokens": "its count of cached tokens",
     "completion_tokens": "its cost in completion tokens",
     "passes": "its cost in forward passes",
     "estimated": "its count of calls with estimated tokens",

@@ -10,7 +10,7 @@ from prism_tui_storage.history import History
 from prism_tui_storage.records import Row
 
 Fields = dict[str, Any]
-KINDS = ("arbitration", "weight", "resample", "move", "particle", "tally", "answer", "summary")
+KINDS = ("arbitration", "weight", "resample", "move", "particle", "tally", "answer", "rollout", "summary")
 _PLACE = ("problem", "run", "iteration")
 
 
@@ -36,7 +36,7 @@ class DecisionKey(NamedTuple):
 
     @property
     def order(self) -> tuple[bool, int, int, int, str]:
-        last = self.kind in ("answer", "summary")
+        last = self.kind in ("answer", "rollout", "summary")
         return last, self.iteration, KINDS.index(self.kind), self.slot or 0, self.aggregator
 
 
@@ -82,6 +82,8 @@ def facts(history: History, text: Callable[[int], str]) -> dict[DecisionKey, Fie
         yield from ((DecisionKey(t, "arbitration"), own(row)) for t, row in history.arbitrations.items())
         yield from ((DecisionKey(t, "resample"), own(row)) for t, row in history.resamples.items())
         yield from ((DecisionKey(t, "tally"), own(row)) for t, row in history.tallies.items())
+        for (t, slot), rollout in history.rollouts.items():
+            yield DecisionKey(t, "rollout", slot), content(rollout.trace, None)
         for name, answer in history.answers.items():
             yield DecisionKey(0, "answer", aggregator=name), own(answer, "aggregator")
 

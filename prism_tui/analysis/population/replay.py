@@ -60,6 +60,7 @@ def as_of(history: History, moment: Moment) -> History:
         arbitrations={k: v for k, v in history.arbitrations.items() if k <= t},
         resamples={k: v for k, v in history.resamples.items() if k < t + (phase != "arbitrate")},
         answers={},
+        rollouts={},
         begun=0,
     )
     if t == 0 or whole > t:

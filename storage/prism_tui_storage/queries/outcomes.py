@@ -34,9 +34,22 @@ def tallies(reader: Reader) -> Columns:
 
 def answers(reader: Reader) -> Columns:
     """Those of unfinished problems too."""
-    costs = ("prompt_tokens", "completion_tokens", "passes", "estimated")
+    costs = ("prompt_tokens", "completion_tokens", "passes", "estimated", "cached_tokens")
     names = ("run", "problem", "aggregator", "correct", *costs)
     return _columns(reader, sa.select(*(schema.answers.c[name] for name in names)))
+
+
+def ever_right(reader: Reader, run: int) -> set[int]:
+    """The problems in which a run had a right trace at any time, or a rollout of a cut branch was right."""
+    t = schema.traces
+    queries = (
+        sa.select(t.c.problem)
+        .join(table, (table.c.problem == t.c.problem) & (table.c.trace == t.c.trace))
+        .where(_each_problem(table), table.c.run == run, t.c.correct)
+        for table in (schema.particles, schema.rollouts)
+    )
+    with reader.snapshot() as connection:
+        return set(connection.scalars(sa.union(*queries)))
 
 
 def finished_totals(reader: Reader) -> list[r.TallyTotal]:

@@ -71,6 +71,11 @@ BY_OWNER = {
 """A server names itself in the `owned_by` of the models that it lists."""
 
 
+def continues(software: str) -> bool:
+    """Whether a server goes on with a begun reply, by the name and version in its description."""
+    return BY_OWNER.get(software.partition(" ")[0].replace(".", ""), GENERIC).continuation is not None
+
+
 def compose(
     request: Request, dialect: Dialect, context: int | None, *, plain: bool = False
 ) -> tuple[str, Body]:

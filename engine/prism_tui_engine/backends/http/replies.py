@@ -32,7 +32,12 @@ class _Verbose(Struct):
     stopping_word: Any = UNSET  # llama.cpp's
 
 
+class _PromptDetails(Struct):
+    cached_tokens: _Count | None = None
+
+
 class _Usage(Struct):
+    prompt_tokens_details: _PromptDetails | None = None
     prompt_tokens: _Count | None = None
     completion_tokens: _Count | None = None
     total_tokens: _Count | None = None
@@ -68,5 +73,6 @@ def read_reply(body: Any, url: str) -> Reply:
         as_reply(message.content, choice.finish_reason or "stop", reasoning),
         prompt_tokens=usage.prompt_tokens,
         completion_tokens=written,
+        cached_tokens=(usage.prompt_tokens_details or _PromptDetails()).cached_tokens,
         stop_text=next((storable(stop) if isinstance(stop, str) else "" for stop in stops), None),
     )

@@ -4,6 +4,7 @@ import random
 
 import numpy as np
 import torch
+from msgspec.structs import replace
 from torch import Tensor
 
 from prism_tui_engine.backends.local.chat import Chat
@@ -25,6 +26,11 @@ class Generation:
         self._limit = min(context, self._start + (self._sampling.max_tokens or context))
         self._matcher = chat.matcher(self._sampling.regex) if self._sampling.regex else None
         self.finish_reason = OVERFLOW if self._start >= context else None
+        self._cached = 0
+
+    def found_cached(self, start: int, end: int) -> None:
+        """Note tokens that need not be computed. Only the prompt's are counted."""
+        self._cached = min(self._start, self._cached + max(0, min(end, self._start) - start))
 
     def draw(self) -> Draw:
         return Draw(self._sampling.temperature, self._sampling.top_p, self._draws.random())
@@ -62,7 +68,7 @@ class Generation:
         end, stop = min(((content.find(s), s) for s in self._stops if s in content), default=(None, ""))
         written = len(self.tokens) - self._start
         reply = Reply(content[:end], reasoning, self.finish_reason, self._start, written, stop_text=stop)
-        return with_plain_ending(reply, self._sampling.max_tokens)
+        return with_plain_ending(replace(reply, cached_tokens=self._cached), self._sampling.max_tokens)
 
     def _tail(self, floor: int, sought: str) -> str:
         """Enough of the latest text to hold `sought`, since a token has at least one byte."""

@@ -81,7 +81,9 @@ class SharedPasses:
             if not budget or len(plan) == self.width:
                 break
             path = self._paths[row]
+            held = path.length
             self._tree.follow(path, row.tokens)
+            row.found_cached(held, path.length)
             missing = len(row.tokens) - path.length
             if not self._make_room(path, missing, rows[rank + 1 :]):
                 break

@@ -118,7 +118,7 @@ def _launch(spec: RoleSpec, program: Path, checkpoint: Checkpoint, share: Share)
         "--scheduling-policy": "priority",
         "--generation-config": "vllm",  # a model's own file would add limits that go unrecorded
     }
-    flags = ["--enable-prefix-caching", "--disable-uvicorn-access-log"]
+    flags = ["--enable-prefix-caching", "--enable-prompt-tokens-details", "--disable-uvicorn-access-log"]
     for flag, value in options.items():
         if value is not None:
             flags += [flag, str(value)]

@@ -9,13 +9,14 @@ import torch
 from transformers import AutoConfig, AutoModelForCausalLM
 
 from prism_tui_engine.backends import local
-from prism_tui_engine.backends.local import loading, worker
+from prism_tui_engine.backends.local import loading, passes, worker
 from prism_tui_engine.backends.local.packing import pack_linear_layers
 from prism_tui_engine.backends.local.passes import SharedPasses, SinglePasses
 from prism_tui_engine.core.calls import CUT_OFF, OVERFLOW, BackendError, Request, RoleSpec, Sampling
 from prism_tui_engine.settings import Settings
 from prism_tui_storage.errors import BadInput
 from prism_tui_storage.pieces import Message
+from tests.support.harness import experiment_async, query
 from tests.support.tiny_models import byte_tokenizer, save_tiny_model
 
 MIXED = {"sliding_window": 6, "layer_types": ["sliding_attention", "full_attention"]}
@@ -260,3 +261,29 @@ def test_packing_bfloat16_weights_keeps_the_logits(tmp_path, tied):
         expected = model(tokens).logits
         pack_linear_layers(model)
         torch.testing.assert_close(model(tokens).logits, expected, atol=0.05, rtol=0.05)
+
+
+async def test_a_search_by_steps_computes_no_prefix_twice(tmp_path, monkeypatch):
+    save_tiny_model(tmp_path, tokenizer=byte_tokenizer(template=None))
+    computed, prefixes, forward, plan = [], set(), passes._forward, SharedPasses._plan
+
+    def planned(self, rows):
+        made = plan(self, rows)
+        prefixes.update(
+            tuple(row.tokens[:k]) for row, (path, _) in made[0] for k in range(1, path.length + 1)
+        )
+        return made
+
+    monkeypatch.setattr(SharedPasses, "_plan", planned)
+    (dataset := tmp_path / "one.jsonl").write_text('{"problem": "2 + 2?", "answer": 4}')
+    own = {"method": "beam", "particles": 8, "step_tokens": 5, "max_tokens": 30, "verifier": "arithmetic"}
+    monkeypatch.setattr(
+        passes, "_forward", lambda *given: (prefixes and computed.extend(given[1])) or forward(*given)
+    )
+    path = await experiment_async(
+        tmp_path / "a.db", model=str(tmp_path), device="cpu", backend="local", dataset=str(dataset), **own
+    )
+    [spent] = query(path, "SELECT calls, prompt_tokens, cached_tokens FROM v_answers")
+    print(len(computed), len(prefixes), spent)
+    assert len(prefixes) <= len(computed) <= len(prefixes) + spent["calls"]  # logits are not cached
+    assert 0 < spent["prompt_tokens"] - spent["cached_tokens"] <= len(prefixes) < spent["prompt_tokens"] / 5

@@ -1,0 +1,46 @@
+"""What the methods that search step by step share: a step's limits, and the models that they refuse."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+from prism_tui_engine.core.particles import Particle, Population, Position
+from prism_tui_engine.core.registry import method
+from prism_tui_engine.core.search import Search
+from prism_tui_engine.settings import Settings
+from prism_tui_storage.errors import BadInput
+
+STEP_SETTINGS = ("max_steps", "step_mark", "step_tokens")
+
+
+def prepare(settings: Settings, questions: Sequence[str]) -> Settings:
+    """A search by steps always samples its own beginnings."""
+    model = settings.model_for("generator")
+    if "gpt-oss" in model.lower() and "generator" not in settings.plain_roles:
+        raise BadInput(
+            f"{settings.method[0]} cannot search with {model}: it thinks first, and a step would end inside "
+            "the thinking. Use a model that does not think"
+        )
+    return replace(settings, creation="sample", population=None)
+
+
+stepwise_method = partial(
+    method, roles=("generator",), scored=True, stepwise=True, continues=True, prepare=prepare
+)
+
+
+async def search_by_steps(search: Search, choose: Callable[[int, Population], Sequence[int]]) -> Population:
+    """Add a step to each branch until all are finished. `choose(t, population)` gives the ancestors."""
+    step, slots = partial(_step, search), range(search.settings.particles)
+    population = await search.populate(step(Position(0, slot, "extend")) for slot in slots)
+    while any(particle.trace.partial for particle in population):
+        t = search.iteration + 1
+        population = await search.advance(t, choose(t, population), step)
+    return population
+
+
+async def _step(search: Search, at: Position, parent: Particle | None = None) -> Particle:
+    settings = search.settings
+    if at.iteration + 1 >= settings.max_steps:
+        return await search.extend(at, parent, stop="")
+    return await search.extend(at, parent, stop=settings.step_stop, tokens=settings.step_tokens)
