@@ -23,11 +23,11 @@ async def test_a_search_by_steps_is_never_worded_as_diffusion(tmp_path):
     tour = {
         "": "✓ 7",
         "?": "~ partial",
-        "escape enter home l g": "Only the best trace went on",
+        "escape enter t home l g": "The cut kept 1 of 2",
         "l": "2 partial traces were extended.",
         "h j": "Extending its parent gave a partial trace",
         "enter": "4 + 3 = 7",
-        "d": "steps: 1 added",
+        "d": "they part after step 1",
         "escape c": "1 + 3 = 4",
         "escape escape escape c 4": "scored trace",
         "escape m t": "greedy-steps +prm-vote +100.0",

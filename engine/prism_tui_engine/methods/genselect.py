@@ -29,7 +29,7 @@ async def genselect(search: Search, population: Population) -> Pick:
         search.record.reading(at, call, kind=kind)
         return Pick(population[slots[place]].trace.answer, slots[place], call.id)
 
-    left, picks, number = answered(population), [], 0
+    left, picks, number = answered(population), list[Pick](), 0
     while len(left) > 1 or (left and not picks):
         number += 1
         search.dice.generator(Position(search.iteration, NO_SLOT, f"round {number}")).shuffle(left)
@@ -43,7 +43,7 @@ async def genselect(search: Search, population: Population) -> Pick:
 
 
 def read_choice(reply: Reply, count: int) -> tuple[int, str]:
-    """The place of the last solution that it names, and the kind of failure. Then chance has the first win."""
+    """The place of the last solution named, and the kind of failure. After one, the shuffle decides."""
     if kind := fault(reply):
         return 0, kind
     named = [int(number) for number in _CHOICE.findall(reply.content)]

@@ -9,6 +9,7 @@ from msgspec import Struct
 from prism_tui.analysis import metrics
 from prism_tui.analysis.intervals import Difference, Estimate, Floats, paired, proportion
 from prism_tui.analysis.outcomes import Repeats, any_right, averaged, correct, overall_mean
+from prism_tui.analysis.pruning import split_loss
 from prism_tui_engine.core import votes
 from prism_tui_engine.diffusion.samples import Sample
 from prism_tui_engine.diffusion.states import PROBE, rollout_step
@@ -51,7 +52,7 @@ def is_independent(run: RunRow) -> bool:
 def _pool(repeats: Repeats, reference: Repeats | None, seconds: Mapping[tuple[int, int], float]) -> FinalPool:
     run, count = repeats[0].run, len(repeats)
     right, oracle = correct(repeats, run.aggregators[0]), any_right(repeats)
-
+    unpruned = any_right(reference) if reference and run.traits.stepwise else None
     done = [(each.run.run, int(problem)) for each in repeats for problem in np.flatnonzero(each.finished)]
 
     return FinalPool(
@@ -60,15 +61,10 @@ def _pool(repeats: Repeats, reference: Repeats | None, seconds: Mapping[tuple[in
         width=run.config["particles"],
         passes=overall_mean(each.picks[run.aggregators[0]].passes for each in repeats),
         seconds=metrics.ratio(sum(seconds.get(place, 0.0) for place in done), len(done)),
-        accuracy=proportion(right, count),
-        oracle=proportion(oracle, count),
         distinct_answers=metrics.distinct_answers(*(each.totals[-1] for each in repeats if each.totals)),
-        selection_error=proportion(oracle - right, count),
         against=reference[0].run.name if reference else None,
-        pool_damage=paired(any_right(reference), oracle, count)
-        if reference and run.traits.stepwise
-        else None,
         lead=paired(right, correct(reference, reference[0].run.aggregators[0]), count) if reference else None,
+        **split_loss(right, oracle, unpruned, count)._asdict(),
     )
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from prism_tui.analysis.population.lineage import GridPosition, ScoredTrace
 from prism_tui.analysis.why.problem_view import ProblemView
 from prism_tui.analysis.why.score import FINAL_LABELS
-from prism_tui.text.words import LABELS, label_name
+from prism_tui.text.words import LABELS, counted, label_name
 from prism_tui_engine.core.overrules import VALUES, Overrule
 from prism_tui_storage.records import NO_SLOT
 
@@ -13,6 +13,24 @@ from prism_tui_storage.records import NO_SLOT
 class Choice(NamedTuple):
     text: str
     overrules: tuple[Overrule, ...]
+    finish_cut: tuple[str, ...] = ()
+
+    @property
+    def settings(self) -> list[str]:
+        """As `fork --set` takes them."""
+        return [f"overrule={rule}" for rule in self.overrules] + [f"finish_cut={n}" for n in self.finish_cut]
+
+
+def finishing(view: ProblemView) -> list[Choice]:
+    """The forks that finish the branches that were cut, as far as this experiment has not."""
+    named, name = tuple(view.run.config.get("finish_cut", ())), view.problem.name
+    if not view.run.traits.tree or "all" in named:
+        return []
+    everywhere = Choice("Finish the cut branches of every problem, for the report", (), ("all",))
+    if name in named or not view.tree.cut:
+        return [everywhere]
+    calls = f"{counted(len(view.tree.cut), 'call')} for this run"
+    return [Choice(f"Finish the cut branches of this problem ({calls})", (), (*named, name)), everywhere]
 
 
 def choices(view: ProblemView, position: GridPosition) -> list[Choice]:

@@ -16,6 +16,7 @@ from prism_tui.analysis.report.scaling.curves import PoolSummary, ScalingPoint, 
 from prism_tui.analysis.report.scaling.pools import sample_pools
 from prism_tui.analysis.report.scaling.savings import Savings, savings
 from prism_tui.analysis.report.summary import Summary, summarize
+from prism_tui.analysis.report.trees import TreeResult, tree_results
 from prism_tui_engine.planning.deployments import mixes_deployments
 from prism_tui_engine.settings.prices import Prices
 from prism_tui_storage.errors import unknown
@@ -59,6 +60,7 @@ class Dataset(Struct, frozen=True):
     pools: list[PoolSummary]
     scaling: list[ScalingPoint]
     savings: list[Savings]
+    trees: list[TreeResult]
 
 
 class Report(Struct, frozen=True):
@@ -104,6 +106,7 @@ def build_report(
                 [reader.path.name for reader in _readers(each) if mixes_deployments(reader)],
                 *scaling_curves(each.name, pools, [(match.name, match.samples) for match in matches], step),
                 savings(each, step),
+                tree_results(each),
             )
         )
     files = [str(reader.path) for reader in readers]

@@ -12,6 +12,7 @@ from prism_tui.analysis.report.comparison import verdict
 from prism_tui.analysis.report.dynamics import dynamics_tables, evolving, together
 from prism_tui.analysis.report.scaling.tables import curve_tables, more_samples, savings_tables
 from prism_tui.analysis.report.summary import Result, Summary
+from prism_tui.analysis.report.trees import tree_tables
 from prism_tui.text.table import UNKNOWN, Table, number, p_value, percent, pruned
 from prism_tui.text.words import counted, shortened
 from prism_tui_engine.settings.prices import Prices
@@ -32,7 +33,7 @@ def report_tables(report: Report) -> list[Table]:
             _matched(dataset),
             _losses(evolving(dataset)),
         ]
-        own += dynamics_tables(dataset)
+        own += tree_tables(dataset.trees) + dynamics_tables(dataset)
         own += curve_tables(dataset.pools, dataset.scaling) + savings_tables(dataset.savings)
         tables += _marked(own, k if several else None, dataset.name)
     for k, diagnosis in enumerate(report.diffusion, 1):

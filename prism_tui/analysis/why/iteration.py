@@ -53,6 +53,8 @@ def resample_decision(view: ProblemView, t: int) -> str:
         return ""
     if row.ess is None:
         noun, count = "state" if view.run.traits.masked else "trace", len(set(row.ancestors))
+        if view.run.traits.tree and row.resampled:
+            return f"The cut kept {count} of {len(row.ancestors)}, with no draw."
         kept = f"best {noun}" if count == 1 else f"{count} best {noun}s"
         return (
             f"Only the {kept} went on, by score and with no draw."
@@ -60,7 +62,7 @@ def resample_decision(view: ProblemView, t: int) -> str:
             else f"No {noun} was pruned."
         )
     done = "the population was resampled" if row.resampled else "there was no resample"
-    if (alpha := view.method_setting("alpha")) is None:
+    if (alpha := view.method_setting("ess_threshold" if view.run.traits.tree else "alpha")) is None:
         return f"ESS was {number(row.ess)} of {view.lineage.sizes[t - 1]}, and {done}."
     size = view.lineage.sizes[t - 1]
     sign = "<" if smc.degenerate(row.ess, size, alpha) else "≥"
@@ -103,7 +105,7 @@ def _moves(view: ProblemView, t: int) -> str:
     proposals = sum(move.proposal is not None for move in moves.values())
     if not proposals:
         return "No particle got a proposal."
-    if view.run.traits.stepwise and not view.run.traits.masked and tally.rewritten == proposals:
+    if view.run.traits.tree and tally.rewritten == proposals:
         return f"{counted(proposals, 'partial trace was', 'partial traces were')} extended."
     return f"{counted(proposals, 'proposal')}: {listed(parts)}."
 

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from prism_tui.analysis.population.lineage import GridPosition
 from prism_tui.analysis.population.losses import LastLoss, LostTrace, last_loss, rejected_right
+from prism_tui.analysis.why.cuts import cut_endings, deciding_cut, lost_by_cut
 from prism_tui.analysis.why.iteration import comparator_verdict
 from prism_tui.analysis.why.problem_view import ProblemView
 from prism_tui.analysis.why.score import objection
@@ -39,7 +40,18 @@ def outcome(view: ProblemView) -> DecidingEvent:
         return _lost(view, loss)
     if right := [member for member in history.population(last) if history.correct(member)]:
         return _outvoted(view, pick, right)
-    return _never_right(view, pick)
+    return _after_cuts(view, pick) if view.run.traits.tree and view.tree.cut else _never_right(view, pick)
+
+
+def _after_cuts(view: ProblemView, pick: AnswerRow) -> DecidingEvent:
+    """No trace that the search finished was right."""
+    if cut := lost_by_cut(view):
+        headline = f"The cut at t{cut.branch.position.iteration + 1} took a branch that could end right."
+        return DecidingEvent("lost", headline, cut.text, cut.branch.position)
+    event, cut = _never_right(view, pick), deciding_cut(view)
+    text = " ".join([*([cut.text] if cut else []), cut_endings(view), event.text])
+    position = cut.branch.position if cut else event.position
+    return DecidingEvent("never right", "No finished branch was right.", text, position)
 
 
 def _voted(view: ProblemView, pick: AnswerRow) -> str:
@@ -47,6 +59,9 @@ def _voted(view: ProblemView, pick: AnswerRow) -> str:
 
 
 def _trend(view: ProblemView) -> str:
+    if view.run.traits.tree:
+        cut = len(view.tree.cut)
+        return f"{counted(cut, 'branch was', 'branches were')} cut." if cut else ""
     graded = [tally for _, tally in sorted(view.history.tallies.items()) if tally.graded]
     ends = dict.fromkeys(f"{t.right} of {t.particles} at t{t.iteration}" for t in graded[:1] + graded[-1:])
     return f"Right particles: {', then '.join(ends)}." if ends else ""

@@ -1,6 +1,7 @@
 """Why a slot holds what it does, and what became of it."""
 
 from prism_tui.analysis.population.lineage import Cell
+from prism_tui.analysis.why.cuts import explain_cut, explain_ending
 from prism_tui.analysis.why.iteration import comparator_verdict, resample_decision
 from prism_tui.analysis.why.problem_view import ProblemView, Why, reasons
 from prism_tui.analysis.why.score import explain_score, objection
@@ -19,6 +20,7 @@ def explain_particle(view: ProblemView, t: int, slot: int) -> Why:
         score=_score(view, cell),
         clamp=_clamp(view, cell),
         fate=_fate(view, cell),
+        ending=explain_ending(view, cell) if view.run.traits.tree else "",
     )
     title = view.described(cell).replace(f"slot {slot}", f"Slot {slot} at t{t}", 1)
     return Why(title, found or reasons(origin="Its particle has not arrived yet."))
@@ -31,6 +33,8 @@ def _origin(view: ProblemView, cell: Cell) -> str:
         return "It belongs to the initial population." if cell.particle else ""
     if not cell.cloned or not (parent := view.lineage.parent(cell)):
         return ""
+    if view.run.traits.tree and cell.proposal:
+        return f"It goes on from {view.described(parent)}."
     if cell.iteration not in view.history.resamples:
         how = "The method wrote it from" if cell.proposal else "The method gave this slot a copy of"
         return f"{how} {view.described(parent)}."
@@ -57,6 +61,8 @@ def _move(view: ProblemView, cell: Cell) -> str:
     seen = f", which also saw {numbered('slot', move.sources)}," if move.sources else ""
     gave = f"{kind}{seen} gave {view.answer(move.proposal)}"
     if move.probability is None:
+        if cell.particle and view.run.traits.tree:
+            return f"{gave}."
         return f"{gave}, taken with no test." if cell.particle else f"{gave}, which is not scored yet."
     return f"{gave}, {_test(view, cell, move)}"
 
@@ -116,6 +122,8 @@ def _fate(view: ProblemView, cell: Cell) -> str:
         return f"At t{t} it is the parent of {places}." if cell.offspring != (cell.slot,) else ""
     drawn = resample.drawn.count(cell.slot)
     if resample.u is None or (expected := view.lineage.expected_copies(cell.iteration, cell.slot)) is None:
+        if view.run.traits.tree:
+            return explain_cut(view, cell)
         if cell.dropped:
             return f"Its score was not among the best, so it was pruned at t{t}."
         return f"Its score was among the best, so at t{t} it went on in {places}."

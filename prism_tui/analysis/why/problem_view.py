@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from prism_tui.analysis.population.lineage import Cell, GridPosition, Lineage
+from prism_tui.analysis.population.tree import Tree
 from prism_tui.text import words
 from prism_tui_engine.core.overrules import Overrules, overrules_for
 from prism_tui_storage.history import History
@@ -41,6 +42,11 @@ class ProblemView:
     def lineage(self) -> Lineage:
         size = self.run.config.get("particles")
         return Lineage(self.history, size if isinstance(size, int) and 0 < size <= _MOST_SLOTS else 0)
+
+    @cached_property
+    def tree(self) -> Tree:
+        """For a run whose traits say that it has one."""
+        return Tree(self.lineage, self.pick.slot if self.pick else None)
 
     @cached_property
     def overrules(self) -> Overrules:

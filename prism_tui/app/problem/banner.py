@@ -15,6 +15,7 @@ from prism_tui.app.problem import drawing
 from prism_tui.app.problem.loading import LoadedProblem
 from prism_tui.app.problem.passages import emphasised
 from prism_tui.app.problem.selection import shown_at
+from prism_tui.app.problem.tree import SIGNS
 from prism_tui.app.widgets.base import Lines
 from prism_tui.app.widgets.chart import SERIES
 from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, RIGHT, WRONG, joined, one_line, safe
@@ -61,6 +62,10 @@ class Banner(Lines):
 
 class Legend(Lines):
     _signs: tuple[LoadedProblem | None, Content] = None, Content()
+
+    def show_tree_signs(self) -> None:
+        signs = [*((sign, name) for name, sign in SIGNS.items()), (("×3", MUTED), "written by 3 slots")]
+        self.show(joined(*(safe(*sign) + safe(f" {text}", MUTED) for sign, text in signs), by="  "))
 
     def show_for(self, loaded: LoadedProblem, view: ProblemView, t: int, *, lettered: bool) -> None:
         """What the letters of population t stand for, and the signs that this run uses."""

@@ -47,6 +47,7 @@ class DiffScreen(ExperimentScreen):
         self._states = old.state(reader), new.state(reader)
         self._options, self._unified, self._change = TextOptions(), False, -1
         self._heads, self._text = Lines(), TextView()
+        self._branches = old.view.run.traits.tree and old.view.place == new.view.place
 
     def body(self) -> ComposeResult:
         yield self._heads
@@ -62,6 +63,9 @@ class DiffScreen(ExperimentScreen):
             "added": sum(pair.old is None for pair in self._pairs),
         }
         found = listed(f"{count} {kind}" for kind, count in kinds.items() if count)
+        if found and self._branches:
+            shared = next(k for k, pair in enumerate(self._pairs) if not pair.same)
+            return f"they part {f'after step {shared}' if shared else 'at the start'}"
         return f"steps: {found}" if found else f"the same {counted(len(self._pairs), 'step')}"
 
     def copyable(self) -> str:
@@ -79,7 +83,10 @@ class DiffScreen(ExperimentScreen):
     def on_mount(self) -> None:
         self._unified = self.app.size.width < _SIDE_BY_SIDE
         self._write()
-        if any(map(self._differs, self._hunks)):
+        if self._branches:  # to where they part, and not to a shared step that was labelled otherwise
+            self._change = next((k for k, hunk in enumerate(self._hunks) if not hunk.same), 0)
+            self._text.go_to(self._change)
+        elif any(map(self._differs, self._hunks)):
             self.action_change(1)
 
     def _head(self, side: int) -> Content:

@@ -50,7 +50,7 @@ def _answer_style(trace: TraceRow) -> str:
     return RIGHT if trace.correct else MUTED if trace.answer is None else ""
 
 
-def _progress(call: OpenCall, width: int) -> str:
+def progress(call: OpenCall, width: int) -> str:
     """Such as ✎4.2k, in the most detail that fits."""
     sign, tokens = "?" if call.role in CHECKING else "✎", call.tokens
     counts = [f"{tokens / 1000:.1f}k", f"{tokens / 1000:.0f}k"] if tokens >= 1000 else [str(tokens or "…")]
@@ -146,7 +146,7 @@ class Drawing:
     def _cell(self, cell: Cell, *, chosen: bool) -> list[StyledText]:
         shape, history = self.geometry, self.view.history
         if call := self.calls.get(cell.position):
-            return [(_progress(call, shape.cell_width), ACCENT if call.state == "writing" else MUTED)]
+            return [(progress(call, shape.cell_width), ACCENT if call.state == "writing" else MUTED)]
         if (held := self._shown(cell)) is None:
             awaited = cell.slot < self.lineage.sizes[cell.iteration]
             return [(f" {'…' if awaited else ''}".ljust(shape.cell_width), MUTED)]

@@ -2,14 +2,9 @@
 
 from bisect import bisect_right
 from dataclasses import replace
-from functools import partial
 
-from rich.segment import Segment
-from rich.style import Style
 from textual import events
-from textual.binding import Binding
 from textual.geometry import Size
-from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from prism_tui.analysis.population.lineage import GridPosition
@@ -17,52 +12,44 @@ from prism_tui.analysis.why.problem_view import ProblemView
 from prism_tui.app.problem.drawing import Drawing, Flags, OpenCalls, StyledText
 from prism_tui.app.problem.geometry import Geometry, geometry
 from prism_tui.app.problem.loading import LoadedProblem
+from prism_tui.app.problem.population_view import PopulationView, key
 from prism_tui.app.problem.selection import shown_at
 from prism_tui_storage.records import NO_SLOT
 
-_key = partial(Binding, show=False)  # the key bar is left to the screen's keys
 
-
-class Grid(ScrollView, can_focus=True):
+class Grid(PopulationView):
     """The row above slot 0 selects an iteration, and the column after the last selects the vote."""
 
     BINDINGS = [
-        _key("left,h", "move(-1, 0)", "earlier iteration"),
-        _key("right,l", "move(1, 0)", "later iteration", tooltip="After the last comes the vote"),
-        _key("up,k", "move(0, -1)", "slot above", tooltip="Above slot 0 is the whole iteration"),
-        _key("down,j", "move(0, 1)", "slot below"),
-        _key("shift+left,H", "kin(-1)", "go to the parent"),
-        _key("shift+right,L", "kin(1)", "go to a child"),
-        _key("pageup,ctrl+u", "page(-1)", "page up"),
-        _key("pagedown,ctrl+d", "page(1)", "page down"),
-        _key("g", "move(0, -99999)", "the whole iteration", tooltip="Its resample and arbitration"),
-        _key("G", "move(0, 99999)", "last slot"),
-        _key("home,0", "move(-99999, 0)", "first iteration"),
-        _key("end,dollar_sign", "move(99999, 0)", "the vote"),
-        _key("n", "next_right", "next right particle", tooltip="Down this population, then the next"),
-        _key("z", "zoom", "zoom out or in", tooltip="Zoomed out, a cell is only a score"),
+        key("left,h", "move(-1, 0)", "earlier iteration"),
+        key("right,l", "move(1, 0)", "later iteration", tooltip="After the last comes the vote"),
+        key("up,k", "move(0, -1)", "slot above", tooltip="Above slot 0 is the whole iteration"),
+        key("down,j", "move(0, 1)", "slot below"),
+        key("shift+left,H", "kin(-1)", "go to the parent"),
+        key("shift+right,L", "kin(1)", "go to a child"),
+        key("pageup,ctrl+u", "page(-1)", "page up"),
+        key("pagedown,ctrl+d", "page(1)", "page down"),
+        key("g", "move(0, -99999)", "the whole iteration", tooltip="Its resample and arbitration"),
+        key("G", "move(0, 99999)", "last slot"),
+        key("home,0", "move(-99999, 0)", "first iteration"),
+        key("end,dollar_sign", "move(99999, 0)", "the vote"),
+        key("n", "next_right", "next right particle", tooltip="Down this population, then the next"),
+        key("z", "zoom", "zoom out or in", tooltip="Zoomed out, a cell is only a score"),
     ]
 
-    class Moved(events.Event):
-        """The cursor has moved, or the grid is laid out anew."""
-
-    class Opened(events.Event):
-        """A click on the cursor's cell."""
-
     def __init__(self) -> None:
-        super().__init__(classes="pane")
-        self.cursor = GridPosition(0, 0)
+        super().__init__()
         self.shape: Geometry | None = None
-        self.calls: OpenCalls = {}
         self._loaded: LoadedProblem | None = None
-        self._view: ProblemView | None = None
-        self._flags: Flags = {}
         self._drawing: Drawing | None = None
         self._width = 0  # that `shape` was made for
         self._first = 0  # the leftmost column in view
         self._columns = range(0)
         self._zoomed_out = False
-        self._inks: dict[str, Style] = {}
+
+    @property
+    def lettered(self) -> bool:
+        return bool(self.shape and self.shape.lettered)
 
     def show(
         self, loaded: LoadedProblem, view: ProblemView, flags: Flags, cursor: GridPosition | None = None
@@ -75,11 +62,9 @@ class Grid(ScrollView, can_focus=True):
         self.move_to(cursor or self.cursor)
 
     def show_calls(self, calls: OpenCalls) -> None:
-        self.calls = calls
         if self._drawing:
             self._drawing.calls = calls
-            self.refresh()
-            self.post_message(self.Moved())
+        super().show_calls(calls)
 
     def _lay_out(self) -> None:
         if loaded := self._loaded:
@@ -90,9 +75,7 @@ class Grid(ScrollView, can_focus=True):
     def move_to(self, position: GridPosition) -> None:
         if not (view := self._view) or not (shape := self.shape):
             return
-        t = max(0, min(position.iteration, view.lineage.last + bool(view.history.answers)))
-        size = view.lineage.sizes[min(t, view.lineage.last)]
-        self.cursor = GridPosition(t, max(NO_SLOT, min(position.slot, size - 1)))
+        self._place_cursor(view, position)
         self._drawing = Drawing(view, shape, self.cursor, self._flags, self.calls)
         self._follow(shape)
         self.border_subtitle = self._extent()
@@ -133,14 +116,6 @@ class Grid(ScrollView, can_focus=True):
         if self._drawing and (slots := self._drawing.family.get(t := self.cursor.iteration + direction)):
             self.move_to(GridPosition(t, self.cursor.slot if self.cursor.slot in slots else min(slots)))
 
-    def action_next_right(self) -> None:
-        if view := self._view:
-            members = (p for t in range(view.lineage.last + 1) for p in view.history.population(t))
-            if right := [GridPosition(p.iteration, p.slot) for p in members if view.history.correct(p)]:
-                self.move_to(right[bisect_right(right, self.cursor) % len(right)])
-            else:
-                self.notify("No particle here is known to be right")
-
     def action_zoom(self) -> None:
         self._zoomed_out = not self._zoomed_out
         self._lay_out()
@@ -162,17 +137,6 @@ class Grid(ScrollView, can_focus=True):
         else:
             self.move_to(position)
 
-    def notify_style_update(self) -> None:
-        super().notify_style_update()
-        self._inks.clear()
-
-    def _ink(self, style: str) -> Style:
-        """Content would parse the styles of each run again, which a full grid has no time for."""
-        if style not in self._inks:
-            parsed = self.app.stylesheet.parse_style(style.strip())
-            self._inks[style] = (self.visual_style + parsed).rich_style
-        return self._inks[style]
-
     def render_line(self, y: int) -> Strip:
         runs: list[StyledText] = []
         if drawing := self._drawing:
@@ -180,5 +144,4 @@ class Grid(ScrollView, can_focus=True):
                 runs += drawing.header(self._columns)
             elif (slot := self.scroll_offset.y + y - 1) < self.virtual_size.height - 1:
                 runs += drawing.row(slot, self._columns)
-        strip = Strip(Segment.simplify(Segment(text, self._ink(style)) for text, style in runs if text))
-        return strip.adjust_cell_length(self.scrollable_content_region.width, self._ink(""))
+        return self._strip(runs)

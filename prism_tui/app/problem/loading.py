@@ -33,7 +33,10 @@ class LoadedProblem:
 def is_small(reader: Reader, run: int) -> bool:
     """Whether a problem of this run is small enough to read without a background thread."""
     config = reader.runs[run - 1].config
-    size, depth = config.get("particles"), config.get("depth")
+    size, depth = (
+        config.get("particles"),
+        config.get("max_steps" if reader.runs[run - 1].traits.tree else "depth"),
+    )
     return isinstance(size, int) and isinstance(depth, int) and size * (depth + 1) <= _AT_ONCE
 
 

@@ -66,9 +66,8 @@ class OverruleScreen(ExperimentScreen):
         self, reader: Reader, view: ProblemView, position: GridPosition, choices: Sequence[Choice]
     ) -> None:
         slot = "" if position.slot == NO_SLOT else f" slot {position.slot}"
-        super().__init__(
-            reader, view.problem.name, f"overrule at t{position.iteration}{slot}", run=view.run.run
-        )
+        what = f"overrule at t{position.iteration}{slot}" if choices[0].overrules else "finish cut branches"
+        super().__init__(reader, view.problem.name, what, run=view.run.run)
         self._view, self._position, self._choices, self._out = view, position, choices, fork_path(reader.path)
         self._table = _Options([Column("What if…", 20, grow=1)], lambda choice: [choice.text])
         self._address = Input(placeholder="the stored one", compact=True)
@@ -86,8 +85,8 @@ class OverruleScreen(ExperimentScreen):
         path, address = self.reader.path, self._address.value.strip()
         file = path.absolute() if str(path).startswith("-") else path
         arguments = ["fork", str(file), f"--out={self._out}"]
-        for rule in self._choices[self._table.cursor].overrules:
-            arguments += ["--set", f"overrule={rule}"]
+        for setting in self._choices[self._table.cursor].settings:
+            arguments += ["--set", setting]
         return [*arguments, f"--base-url={address}"] if address else arguments
 
     def copyable(self) -> str:

@@ -9,7 +9,6 @@ from prism_tui.analysis.why.outcome import outcome
 from prism_tui.analysis.why.particle import explain_particle
 from prism_tui.analysis.why.problem_view import ProblemView, Reason, Why
 from prism_tui.analysis.why.vote import explain_vote
-from prism_tui.app.problem.geometry import Geometry
 from prism_tui.app.problem.loading import LoadedProblem
 from prism_tui.app.problem.open_call import facts
 from prism_tui.app.problem.passages import TextOptions, emphasised, prose, step_passages
@@ -61,7 +60,7 @@ class Panes(Horizontal):
             self._view, self._plots = view, Plots(loaded, view)
 
     def show(
-        self, cursor: GridPosition, shape: Geometry, departure: Departure | None, call: OpenCall | None
+        self, cursor: GridPosition, lettered: bool, departure: Departure | None, call: OpenCall | None
     ) -> None:
         if not (view := self._view) or not self._plots:
             return
@@ -69,7 +68,7 @@ class Panes(Horizontal):
             self._show_call(call)
         else:
             self._show_trace(view, cursor)
-        if (showing := (self._plots, cursor, shape.lettered, departure)) == self._showing:
+        if (showing := (self._plots, cursor, lettered, departure)) == self._showing:
             return
         self._showing, why = showing, _why(view, cursor)
         if departure:
@@ -79,7 +78,7 @@ class Panes(Horizontal):
         if text != self.text:  # a live run must not scroll a reader back to the top
             self.text, self._why.border_title = text, one_line(f"Why · {why.title}")
             self._why.show(*(paragraph(emphasised(text), safe(f"{k:<7}", MUTED)) for k, text in why.reasons))
-        self._plot.show(*self._plots.parts(cursor, shape), keep_place=True)
+        self._plot.show(*self._plots.parts(cursor, lettered), keep_place=True)
 
     def _show_call(self, call: OpenCall) -> None:
         self._traced, self._trace.border_title = call, one_line(f"call {call.call}, {call.role}")
@@ -100,7 +99,9 @@ class Panes(Horizontal):
             return
         passages = list(step_passages(shown, TextOptions()))
         self._trace.show(*passages)
-        if wrong := next((k for k, passage in enumerate(passages) if passage.label == -1), 0):
+        if view.run.traits.tree:  # to its newest step, with the one before
+            self._trace.go_to(max(0, len(shown.steps) - 2))
+        elif wrong := next((k for k, passage in enumerate(passages) if passage.label == -1), 0):
             self._trace.go_to(wrong)
 
 

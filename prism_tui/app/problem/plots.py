@@ -11,7 +11,6 @@ from prism_tui.analysis.population.lineage import GridPosition
 from prism_tui.analysis.population.shares import Answer
 from prism_tui.analysis.why.problem_view import ProblemView
 from prism_tui.app.problem.drawing import MOVES
-from prism_tui.app.problem.geometry import Geometry
 from prism_tui.app.problem.loading import LoadedProblem
 from prism_tui.app.widgets.chart import level
 from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, RIGHT, fit, joined, safe
@@ -36,10 +35,10 @@ class Plots:
         for held in self._held:
             self._totals.update(held)
 
-    def parts(self, cursor: GridPosition, shape: Geometry) -> list[Passage]:
+    def parts(self, cursor: GridPosition, lettered: bool) -> list[Passage]:
         t = min(cursor.iteration, len(self._held) - 1)
         return [
-            Passage(partial(self._shares, t, shape)),
+            Passage(partial(self._shares, t, lettered)),
             Passage(partial(self._weights, t, cursor.slot)),
             Passage(partial(self._health, t)),
         ]
@@ -59,12 +58,12 @@ class Plots:
         ruler = self._line(Content(), [], f"t{t}", width)
         return safe(title, "bold") + safe(ruler.plain[len(title) :], MUTED)
 
-    def _shares(self, t: int, shape: Geometry, width: int) -> list[Content]:
+    def _shares(self, t: int, lettered: bool, width: int) -> list[Content]:
         sizes, totals = self._sizes, self._totals
         chosen = sorted(totals, key=lambda a: (not a.correct, -self._held[t][a], -totals[a]))[:_ANSWERS]
         lines = [self._heading("Answer shares", t, width)]
         for answer in sorted(chosen, key=lambda a: (not a.correct, -totals[a])):
-            name = (f"{answer.letter} " if shape.lettered else "") + words.answer(answer.text)
+            name = (f"{answer.letter} " if lettered else "") + words.answer(answer.text)
             label = safe(f"✓ {name}", RIGHT) if answer.correct else safe(f"  {name}")
             shares = [held[answer] / max(size, 1) for held, size in zip(self._held, sizes, strict=True)]
             lines.append(self._line(label, shares, str(self._held[t][answer]), width))

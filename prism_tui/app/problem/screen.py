@@ -10,6 +10,7 @@ from textual.containers import Vertical
 from textual.content import Content
 
 from prism_tui.analysis.forks.departure import Departure, departure, parent_of
+from prism_tui.analysis.forks.whatif import finishing
 from prism_tui.analysis.live import awaited
 from prism_tui.analysis.population.lineage import GridPosition
 from prism_tui.analysis.why.outcome import outcome
@@ -19,11 +20,14 @@ from prism_tui.app.problem.banner import Banner, Legend
 from prism_tui.app.problem.grid import Grid
 from prism_tui.app.problem.loading import LoadedProblem, is_small, load
 from prism_tui.app.problem.open_call import OpenCallScreen
+from prism_tui.app.problem.overrule import OverruleScreen
 from prism_tui.app.problem.panes import Panes
 from prism_tui.app.problem.player import Player
-from prism_tui.app.problem.selection import Selection, proposal_at
+from prism_tui.app.problem.population_view import PopulationView
+from prism_tui.app.problem.selection import Selection, proposal_at, rollout_at
 from prism_tui.app.problem.trace import TraceScreen
 from prism_tui.app.problem.trace_actions import DIFF, TRACE_ACTIONS, TraceActionsScreen
+from prism_tui.app.problem.tree import StepTree
 from prism_tui.app.steering import SET_ASIDE
 from prism_tui.app.widgets.text import MUTED, joined, safe
 from prism_tui.text import words
@@ -44,12 +48,16 @@ class ProblemScreen(TraceActionsScreen):
     Before it:  ╰3 a copy of slot 3   ↑ = ↓ its proposal was accepted uphill, on a tie, downhill
                 × rejected   ⊗ rejected, though right   ∅ no answer   → taken untested   ? undecided
     Above:      ↻ resampled   ⇄ arbitrated   ≠ where a fork first departs from its parent
+
+    A search by steps is a tree, with a row for each step and its score. The winner's path is the left edge, and other branches leave it to the right. t shows its slots instead.
     """  # noqa: E501
-    AUTO_FOCUS = "Grid"
+    AUTO_FOCUS = "PopulationView"
     CALLS_EVERY = 0.15
     BINDINGS = [
         Binding("enter", "open", "trace"),
         DIFF,
+        Binding("F", "finish", "finish cut", tooltip="Find out, in a fork, how the cut branches would end"),
+        Binding("t", "tree", "tree or slots"),
         Binding("e", "present", "present", tooltip="End the replay, and follow a live run again"),
         Binding("w", "why", "why", tooltip="Go to the event that decided this problem"),
         Binding("v", "view", "view", tooltip="Why, the trace or the plots, where all three do not fit"),
@@ -71,7 +79,9 @@ class ProblemScreen(TraceActionsScreen):
         Binding("left_curly_bracket", "wrong(True)", "previous wrong problem", show=False),
         Binding("J", "read(3)", "scroll Why down", show=False),
         Binding("K", "read(-3)", "scroll Why up", show=False),
-        Binding("p", "proposal", "open the proposal", show=False, tooltip="Even a rejected one"),
+        Binding(
+            "p", "proposal", "open the proposal", show=False, tooltip="Even a rejected one, or a rollout"
+        ),
         Binding("m", "mark", "mark", tooltip="Mark two traces, in any runs, to diff them"),
         Binding("b", "departure", "departure", tooltip="Where this fork first departs from its parent"),
     ]
@@ -91,12 +101,22 @@ class ProblemScreen(TraceActionsScreen):
         self._marked: Selection | None = None
         self._parent_file = parent_of(reader)
         self._departure: Departure | None = None
-        self._banner, self._grid, self._legend = Banner(), Grid(), Legend()
+        self._banner, self._legend = Banner(), Legend()
+        self._slots, self._tree, self._as_tree = Grid(), StepTree(reader), True
+        self._grid: PopulationView = self._slots
+        self._choose_view()
         self._panes, self._player = Panes(), Player()
 
     def body(self) -> ComposeResult:
         with Vertical():
-            yield from (self._banner, self._grid, self._legend, self._panes, self._player)
+            yield from (self._banner, self._slots, self._tree, self._legend, self._panes, self._player)
+
+    def _choose_view(self) -> None:
+        self._grid = self._tree if self._as_tree and self.run_row.traits.tree else self._slots
+        for view in (self._slots, self._tree):
+            view.display, view.disabled = view is self._grid, view is not self._grid
+        if self.is_mounted:
+            self._grid.focus()
 
     def crumbs(self) -> Sequence[str | Content]:
         return (words.run_name(self.run_row), self._loaded.view.problem.name) if self._loaded else ()
@@ -122,6 +142,8 @@ class ProblemScreen(TraceActionsScreen):
             "present": self._player.moment,
             "run": len(self.reader.runs) > 1,
             "departure": self._departure,
+            "tree": self.run_row.traits.tree,
+            "finish": self._view and finishing(self._view),
             "view": not self._panes.all_in_view,
         }
         return bool(usable.get(action, super().check_action(action, parameters)))
@@ -163,6 +185,8 @@ class ProblemScreen(TraceActionsScreen):
             return
         fresh = self._loaded is None or self._loaded.view.place != loaded.view.place
         self._loaded, self._departure = loaded, None if fresh else self._departure
+        if fresh:
+            self._choose_view()
         self._player.show(loaded.moments)
         # Until the user moves it, the cursor keeps up with a live run.
         self._draw(jump=fresh or (self._player.moment is None and self._grid.cursor == self._deciding))
@@ -202,15 +226,19 @@ class ProblemScreen(TraceActionsScreen):
         self._describe()
         self.refresh_bindings()
 
-    @on(Grid.Moved)
+    @on(PopulationView.Moved)
     def _describe(self) -> None:
-        if self._loaded and self._view and (shape := self._grid.shape):
+        if self._loaded and self._view:
             cursor, voting = self._grid.cursor, self._grid.cursor.iteration > self._view.lineage.last
             here = self._departure_position() == (
                 GridPosition(cursor.iteration, NO_SLOT) if voting else cursor
             )
-            self._panes.show(cursor, shape, self._departure if here else None, self.selected_call())
-            self._legend.show_for(self._loaded, self._view, cursor.iteration, lettered=shape.lettered)
+            lettered = self._grid.lettered
+            self._panes.show(cursor, lettered, self._departure if here else None, self.selected_call())
+            if self._grid is self._tree:
+                self._legend.show_tree_signs()
+            else:
+                self._legend.show_for(self._loaded, self._view, cursor.iteration, lettered=lettered)
 
     def on_resize(self, event: events.Resize) -> None:
         self._panes.fit_to(event.size.width)
@@ -225,7 +253,7 @@ class ProblemScreen(TraceActionsScreen):
             t, phase = self._player.moments[self._player.index]
             self._draw(cursor=GridPosition(t + (phase == "vote"), self._grid.cursor.slot))
 
-    @on(Grid.Opened)
+    @on(PopulationView.Opened)
     def action_open(self) -> None:
         if call := self.selected_call():
             self.app.push_screen(OpenCallScreen(self.reader, call))
@@ -235,12 +263,21 @@ class ProblemScreen(TraceActionsScreen):
             self.action_calls()
 
     def action_proposal(self) -> None:
-        if (place := self.place()) and (shown := proposal_at(*place)):
+        if (place := self.place()) and (shown := rollout_at(*place) or proposal_at(*place)):
             self.app.push_screen(TraceScreen(self.reader, shown))
         elif place and place[0].awaits_proposal(place[1]):
             self.notify("Its proposal is still awaited")
         else:
             self.notify("Nothing was proposed here")
+
+    def action_tree(self) -> None:
+        cursor, self._as_tree = self._grid.cursor, not self._as_tree
+        self._choose_view()
+        self._draw(cursor=cursor)
+
+    def action_finish(self) -> None:
+        if (place := self.place()) and (found := finishing(place[0])):
+            self.app.push_screen(OverruleScreen(self.reader, *place, found))
 
     def action_mark(self) -> None:
         if not (shown := self.picked()):

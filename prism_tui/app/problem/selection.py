@@ -6,6 +6,7 @@ from functools import cached_property
 from textual.content import Content
 
 from prism_tui.analysis.population.lineage import GridPosition, ScoredTrace
+from prism_tui.analysis.population.tree import path_to
 from prism_tui.analysis.why.problem_view import ProblemView
 from prism_tui.analysis.why.score import notes
 from prism_tui.app.widgets.text import FAILED, GRADE_STYLES, MUTED, joined, safe
@@ -59,7 +60,8 @@ class Selection:
 
     @property
     def name(self) -> str:
-        return f"t{self.position.iteration} slot {self.position.slot}{' proposal' if self.proposed else ''}"
+        kind = " rollout" if self.view.run.traits.tree else " proposal"
+        return f"t{self.position.iteration} slot {self.position.slot}{kind if self.proposed else ''}"
 
     @property
     def summary(self) -> Content:
@@ -83,6 +85,31 @@ class Selection:
 def proposal_at(view: ProblemView, position: GridPosition) -> Selection | None:
     cell = view.lineage.cell(*position)
     return cell.proposal and Selection(view, position, cell.proposal, proposed=cell.proposal != cell.held)
+
+
+def rollout_at(view: ProblemView, position: GridPosition) -> Selection | None:
+    """The ending that a branch was given after it was cut."""
+    step = view.tree.at.get(position) if view.history.rollouts else None
+    if step is None or (trace := view.tree.rollout(step)) is None:
+        return None
+    return Selection(view, step.position, ScoredTrace(trace.trace, None), proposed=True)
+
+
+def parting(shown: Selection) -> tuple[Selection, Selection] | None:
+    """A branch of a tree and the trunk; for a step of the trunk, the nearest branch that left it."""
+    view, tree = shown.view, shown.view.tree
+    if (step := tree.at.get(shown.position)) is None:
+        return None
+    if step in tree.trunk:
+        forks = [each.parent for each in path_to(step) if each.parent and len(each.parent.children) > 1]
+        if not forks:
+            return None
+        step = forks[-1].children[-2]
+    while step.children:
+        step = step.children[-1]
+    branch = rollout_at(view, step.position) or shown_at(view, step.position)
+    trunk = shown_at(view, tree.trunk[-1].position)
+    return (branch, trunk) if branch and trunk else None
 
 
 def shown_at(view: ProblemView, position: GridPosition) -> Selection | None:

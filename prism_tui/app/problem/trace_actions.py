@@ -10,11 +10,11 @@ from prism_tui.analysis.why.problem_view import ProblemView
 from prism_tui.app.problem.call import CallScreen
 from prism_tui.app.problem.diff import DiffScreen
 from prism_tui.app.problem.overrule import OverruleScreen
-from prism_tui.app.problem.selection import Selection, last_change, rival, shown_at
+from prism_tui.app.problem.selection import Selection, last_change, parting, rival, shown_at
 from prism_tui.app.steering import SteeringScreen
 from prism_tui_storage.records import NO_SLOT, UseRow
 
-DIFF = Binding("d", "diff", "diff", tooltip="The proposal against its parent")
+DIFF = Binding("d", "diff", "diff", tooltip="The proposal against its parent; a branch against the winner")
 TRACE_ACTIONS = (
     Binding("c", "calls", "calls", tooltip="The raw prompts and replies"),
     Binding("f", "overrule", "overrule", tooltip="Change a label or a decision, in a fork"),
@@ -38,7 +38,9 @@ class TraceActionsScreen(SteeringScreen):
         self.app.push_screen(DiffScreen(self.reader, old, new))
 
     def action_diff(self) -> None:
-        if (shown := self.picked()) and (pair := last_change(shown, own=self.ONE_TRACE)):
+        shown = self.picked()
+        branches = parting(shown) if shown and shown.view.run.traits.tree else None
+        if shown and (pair := branches or last_change(shown, own=self.ONE_TRACE)):
             self.open_diff(*pair)
         else:
             self.notify("There is no parent to compare with. In the population, m marks any two traces.")

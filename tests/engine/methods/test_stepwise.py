@@ -17,6 +17,7 @@ from tests.support.stepwise_runs import searched
 from tests.support.stepwise_server import as_completion, completion, stepwise_server, sums
 
 METHODS = "beam,dvts,particle-filter"
+ALONE = {"method": "beam", "particles": 1, "aggregator": "best-score"}
 
 
 @verifier("toy-score")
@@ -188,7 +189,7 @@ def test_each_method_is_20_points_above_a_weighted_vote(tmp_path):
 )
 def test_however_steps_end_they_add_up_to_the_solution(tmp_path, model, settings, iterations):
     model = partial(completion, slips=0, **model)
-    path = searched(tmp_path / "a.db", sums(1, 3), model, method="beam", particles=1, **settings)
+    path = searched(tmp_path / "a.db", sums(1, 3), model, **ALONE, **settings)
     texts = [row["text"] for row in query(path, "SELECT text FROM v_particles ORDER BY iteration")]
     assert texts[-1] == "0 + 3 = 3.\n\n3 + 3 = 6.\n\n6 + 3 = 9.\n\n\\boxed{9}"
     assert len(texts) == iterations
@@ -201,7 +202,7 @@ def test_however_steps_end_they_add_up_to_the_solution(tmp_path, model, settings
 @pytest.mark.parametrize("limit", [24, 30])
 def test_the_token_limit_is_that_of_a_whole_solution(tmp_path, limit):
     model = partial(completion, slips=0)
-    path = searched(tmp_path / "a.db", sums(1, 5), model, method="beam", particles=1, max_tokens=limit)
+    path = searched(tmp_path / "a.db", sums(1, 5), model, **ALONE, max_tokens=limit)
     assert query(path, "SELECT answer, completion_tokens FROM v_answers") == [
         {"answer": None, "completion_tokens": limit}
     ]
@@ -246,7 +247,8 @@ def test_finishing_cut_branches_changes_no_result_and_misses_none(run, tmp_path)
         AND NOT EXISTS (SELECT 1 FROM v_particles c WHERE (c.run, c.problem) = (p.run, p.problem)
         AND c.iteration = p.iteration + 1 AND instr(c.text, p.text) = 1) ORDER BY 1, 2, 3, 4"""
     finished = """SELECT run, problem, iteration, p.text FROM v_rollouts r JOIN v_particles p
-        USING (run, problem, iteration, slot) WHERE instr(r.text, p.text) = 1 AND r.answer ORDER BY 1, 2, 3, 4"""
+        USING (run, problem, iteration, slot) WHERE instr(r.text, p.text) = 1 AND r.answer
+        ORDER BY 1, 2, 3, 4"""
     assert query(fork.path, finished) == query(fork.path, cut) != []
 
 
@@ -271,10 +273,16 @@ def test_a_model_that_thinks_under_another_name_stops_at_its_first_step(run):
         run(base_url=url)
 
 
-def test_a_dry_run_counts_a_call_for_each_step(run):
+def test_a_dry_run_counts_a_call_for_each_step():
+    settings = {
+        "dataset": sums(2, 3),
+        "model": "m",
+        "method": "beam",
+        "particles": 4,
+        "verifier": "arithmetic",
+    }
     usual, finishing = (
-        run(method="beam", base_url="http://127.0.0.1:1", dry_run=True, **own).data["total"]
-        for own in ({}, {"finish_cut": "all"})
+        prism_tui.estimate(**settings, **own).data["total"] for own in ({}, {"finish_cut": "all"})
     )
     assert (usual["calls"], usual["completion_tokens"]) == (2 * 4 * 10, 2 * 4 * 10_000)
     assert finishing["calls"] == usual["calls"] + 2 * 3 * 9

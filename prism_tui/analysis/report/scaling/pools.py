@@ -164,9 +164,14 @@ def _rule(run: Outcomes) -> Vote:
 
 def _sampler(run: Outcomes) -> Hashable:
     """What its initial samples were drawn from, or None unless they are whole and were drawn one by one."""
-    config, traits = run.run.config, run.run.traits
+    traits = run.run.traits
     if np.isnan(run.size[0]).all() or traits.stepwise or traits.masked or traits.labelling:
         return None
+    return _source(run)
+
+
+def _source(run: Outcomes) -> Hashable:
+    config = run.run.config
     if run.run.source:
         return run.reader, run.run.name
     if config.get("creation") == "import":
@@ -179,7 +184,10 @@ def _sampler(run: Outcomes) -> Hashable:
 
 
 def sample_pools(problems: ProblemSet) -> dict[str, SamplePool]:
-    """By the label of each method that has one. Methods that sample alike share it."""
+    """By the label of each method that has one. Methods that sample alike share it.
+
+    A search by steps adds no samples, but is given the pool that its model and prompt would fill.
+    """
     runs = [(name, run, _sampler(run)) for name, repeats in problems.methods.items() for run in repeats]
     runs = [each for each in runs if each[2] is not None]
     shared: dict[tuple[int, ...], SamplePool] = {}
@@ -192,4 +200,8 @@ def sample_pools(problems: ProblemSet) -> dict[str, SamplePool]:
                 if own == sampler and run.same_model(first, "generator")
             )
             pools[name] = shared[alike] = shared.get(alike) or SamplePool(runs[k][1] for k in alike)
+    for name, (first, *_) in problems.methods.items():
+        for other, run, sampler in runs if first.run.traits.tree else ():
+            if sampler == _source(first) and run.same_model(first, "generator"):
+                pools.setdefault(name, pools[other])
     return pools
