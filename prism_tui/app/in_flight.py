@@ -15,14 +15,14 @@ from prism_tui_storage.reader import Reader
 
 COLUMNS = (
     Column("call", 6, right=True, optional=3),
-    Column("problem", 8),
+    Column("problem", 8, grow=1),
     Column("at", 11),
     Column("role", 10),
     Column("state", 8),
     Column("age", 7, right=True, optional=1),
     Column("tokens", 7, right=True),
     Column("tok/s", 5, right=True, optional=2),
-    Column("latest text", 20, grow=1),
+    Column("latest text", 20, grow=8),
 )
 
 
