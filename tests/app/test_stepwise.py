@@ -25,7 +25,7 @@ async def test_a_search_by_steps_is_never_worded_as_diffusion(tmp_path):
         "?": "~ partial",
         "escape enter t home l g": "The cut kept 1 of 2",
         "l": "2 partial traces were extended.",
-        "h j": "Extending its parent gave a partial trace",
+        "h j": "It adds a step to slot 0",
         "enter": "4 + 3 = 7",
         "d": "they part after step 1",
         "escape c": "1 + 3 = 4",

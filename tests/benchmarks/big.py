@@ -7,7 +7,7 @@ import shutil
 import sqlite3
 import tempfile
 from contextlib import closing
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import filelock
@@ -15,6 +15,8 @@ import msgspec
 
 from prism_tui_storage import schema
 from tests.support.harness import experiment, paced_server, query
+from tests.support.stepwise_runs import searched
+from tests.support.stepwise_server import completion, sums
 
 FOLDER = Path(__file__).parents[2] / "build" / "experiments"
 BLOCK = 100  # problems that are really run; the rest are copies of them
@@ -43,6 +45,13 @@ def long():
     """Two problems whose traces have about 30,000 tokens."""
     server = {"script": "-mtests.support.wordy_server"}
     return _kept("long", lambda path: _run(path, 2, server, depth=2, move_perfect=True))
+
+
+def tree():
+    """One problem under the particle filter and beam, at N=64, in 40 steps of about 230 characters."""
+    model = partial(completion, words="Take the total so far, {0}, and add the next term to it. " * 3)
+    settings = {"method": "particle-filter,beam", "particles": 64}
+    return _kept("tree", lambda path: searched(path, sums(1, 39), model, **settings))
 
 
 def _run(path, count, server=None, **settings):

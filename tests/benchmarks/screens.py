@@ -22,7 +22,7 @@ from prism_tui.samples import samples_folder
 from prism_tui_storage.records import ProgressRow
 from prism_tui_storage.writer import Writer
 from tests.benchmarks import big
-from tests.support.harness import PRISM_TUI
+from tests.support.harness import PRISM_TUI, query
 from tests.support.terminal import Terminal
 
 BY_CPU = "--cpu" in sys.argv
@@ -75,6 +75,13 @@ WHOLE = [
 DIFFUSION = [
     Scene("diagnosis", "d", "2 3 4 1 l l h h"),
     Scene("denoising", "backspace ] ] enter enter t", "0 l l l h h $ 0"),
+]
+WALK = "k k h h h l j j pageup pageup pagedown g l l j j H L G z k k pageup z w , , , . . e n"
+TREE = [
+    Scene("filter", "enter", WALK),
+    Scene("beam", "r", WALK),
+    Scene("diff", "G k k k d", f"{SCROLL} n n u u"),
+    Scene("slots", "backspace t", GRID),
 ]
 TOURS = [
     *((file, PROBLEM) for file in (big.small, big.big, big.wide, big.long)),
@@ -156,6 +163,20 @@ def keys():
         print(f"  {file.__name__:<9}", ", ".join(figures), flush=True)
 
 
+def tree():
+    with viewer(path := big.tree()) as terminal:
+        print("tree, in ms as for keys:", ", ".join(_play(terminal, scene) for scene in TREE))
+    [sizes] = query(path, "SELECT count(*) AS calls, sum(length(reply)) AS written FROM v_calls")
+    stored = query(path, "SELECT sum(length(body)) AS n FROM texts WHERE body LIKE '%Take the total%'")[0][
+        "n"
+    ]
+    whole = query(path, "SELECT sum(length(text)) AS n FROM v_particles")[0]["n"]
+    print(
+        f"  {sizes['calls']:,} calls wrote {sizes['written']:,} characters, and the file holds {stored:,} of "
+        f"steps, in {path.stat().st_size:,} bytes; its traces would take {whole:,} if stored whole"
+    )
+
+
 def _play(terminal, scene):
     opening = [timed(terminal, key) for key in scene.opening.split()]
     paints = [(key, paint) for key in scene.keys.split() if (paint := timed(terminal, key))]
@@ -218,7 +239,7 @@ def idle():
 
 if __name__ == "__main__":
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
-    for part in (start_up, keys, search, live, idle):
+    for part in (start_up, keys, tree, search, live, idle):
         if part.__name__ in sys.argv or all(word.startswith("--") for word in sys.argv[1:]):
             part()
     peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)

@@ -83,7 +83,7 @@ def _losses(results: Sequence[TreeResult]) -> Table:
     if any(each.pool_damage for each in results):
         notes.append(
             "Pool damage: the last pool holds none, but a branch that was cut or dropped ended right. "
-            "Each was finished once, and they outnumber the slots, so better cuts would win back only a part. "
+            "Each was finished once, and they outnumber the slots, so better cuts would win back only some. "
             "A row counts only the problems whose cut branches were finished."
         )
     if not all(each.pool_damage for each in results):

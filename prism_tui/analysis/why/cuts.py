@@ -31,7 +31,7 @@ def lost_by_cut(view: ProblemView) -> Cut | None:
 def deciding_cut(view: ProblemView) -> Cut | None:
     """On the winner's path, the first cut that kept a step with a fault, or else the closest one."""
     tree = view.tree
-    best = {step.position.iteration: step for step in sorted(tree.cut[::-1], key=tree.score)}
+    best = {step.position.iteration: step for step in sorted(tree.cut, key=tree.score)}
     pairs = [
         (kept, best[t]) for kept in tree.trunk if kept.children and (t := kept.position.iteration) in best
     ]
@@ -105,5 +105,5 @@ def explain_ending(view: ProblemView, cell: Cell) -> str:
         return "It won the vote."
     trace = view.tree.trace(step)
     if view.pick and trace and trace.answer is not None:
-        return "It voted once, whatever copies were made of it."
+        return "It was in the vote. Copies of a finished trace add no votes."
     return ""

@@ -135,6 +135,8 @@ def _outvoted(view: ProblemView, pick: AnswerRow, right: list[ParticleRow]) -> D
 
 def _career(view: ProblemView) -> str:
     """What had become of the right answer that the last population holds."""
+    if view.run.traits.tree:
+        return "A right branch finished, and was outvoted."
     held = [t for t, tally in sorted(view.history.tallies.items()) if tally.right]
     if gaps := [(before + 1, t) for before, t in pairwise(held) if t > before + 1]:
         return "A right answer was lost at t{}, found again at t{}, and outvoted.".format(*gaps[-1])

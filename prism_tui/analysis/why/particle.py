@@ -9,7 +9,7 @@ from prism_tui.text.words import MOVES, counted, listed, number, numbered
 from prism_tui_engine.core.smc import EPSILON, ROUNDING
 from prism_tui_storage.records import NO_SLOT, MoveRow
 
-_KINDS = {"extend": "Extending its parent", "refine": "A refinement", "explore": "A fresh attempt"}
+_KINDS = {"refine": "A refinement", "explore": "A fresh attempt"}
 
 
 def explain_particle(view: ProblemView, t: int, slot: int) -> Why:
@@ -31,10 +31,11 @@ def _origin(view: ProblemView, cell: Cell) -> str:
         return "It was imported, and the file does not say what it was written from."
     if cell.iteration == 0:
         return "It belongs to the initial population." if cell.particle else ""
-    if not cell.cloned or not (parent := view.lineage.parent(cell)):
+    parent = view.lineage.parent(cell)
+    if parent and cell.move and cell.move.kind == "extend":
+        return f"It adds a step to {view.described(parent)}."
+    if not cell.cloned or not parent:
         return ""
-    if view.run.traits.tree and cell.proposal:
-        return f"It goes on from {view.described(parent)}."
     if cell.iteration not in view.history.resamples:
         how = "The method wrote it from" if cell.proposal else "The method gave this slot a copy of"
         return f"{how} {view.described(parent)}."
@@ -53,6 +54,8 @@ def _move(view: ProblemView, cell: Cell) -> str:
         return f"It was carried over with no proposal{finished}."
     if move.kind == "no-op":
         return "The proposal was cut off or gave no answer, so the parent stayed."
+    if move.kind == "extend":
+        return ""
     if move.kind == "denoise":
         return f"Denoising went on from its parent, and gave {view.answer(move.proposal)}."
     kind = _KINDS.get(move.kind, f"A move of the kind {move.kind}")
@@ -61,8 +64,6 @@ def _move(view: ProblemView, cell: Cell) -> str:
     seen = f", which also saw {numbered('slot', move.sources)}," if move.sources else ""
     gave = f"{kind}{seen} gave {view.answer(move.proposal)}"
     if move.probability is None:
-        if cell.particle and view.run.traits.tree:
-            return f"{gave}."
         return f"{gave}, taken with no test." if cell.particle else f"{gave}, which is not scored yet."
     return f"{gave}, {_test(view, cell, move)}"
 

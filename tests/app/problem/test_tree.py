@@ -76,8 +76,9 @@ def test_the_report_splits_a_loss_as_the_views_do(files):
     sql = """SELECT avg(correct) AS won, avg(held) AS held, avg(held OR ever) AS ever FROM (SELECT correct,
         (SELECT max(correct) FROM v_particles p WHERE (run, problem) = (a.run, a.problem) AND iteration =
             (SELECT max(iteration) FROM v_resamples WHERE (run, problem) = (a.run, a.problem))) AS held,
-        EXISTS (SELECT 1 FROM (SELECT run, problem, correct FROM v_particles UNION SELECT run, problem, correct
-            FROM v_rollouts) WHERE (run, problem, correct) = (a.run, a.problem, 1)) AS ever
+        EXISTS (SELECT 1 FROM (SELECT run, problem, correct FROM v_particles
+            UNION SELECT run, problem, correct FROM v_rollouts) WHERE
+            (run, problem, correct) = (a.run, a.problem, 1)) AS ever
         FROM v_answers a WHERE run = ? AND aggregator = ?)"""
     for run, found in enumerate(after.data["datasets"][0]["trees"], 1):
         [row] = query(files[1].path, sql, run, found["aggregator"])
@@ -106,7 +107,7 @@ async def test_walking_the_tree(files):
         "t F": r"--set finish_cut=p0",
         "j": r"--set finish_cut=all",
         "escape r r r": r"slot \d",
-        "R": r"the problem|the vote",
+        "R": r"\d+ steps, \d+ cut",
     }
     async with opened(files[0]) as user:
         for keys, expected in tour.items():
