@@ -1,11 +1,11 @@
 """The particle filter beside its_hub's, on one stand-in server that only sleeps.
 
-    python -m tests.benchmarks.against_its_hub PYTHON [ours] [at-once] [in-turn]
+    python -m tests.benchmarks.against_its_hub PYTHON [ours] [ours-at-once] [at-once] [in-turn]
 
 PYTHON is that of an environment with `its_hub[lm]`. Its own benchmark takes the problems in turn, which
-needs ten minutes here. Both sides resample systematically after every step, by the odds of a check of the sums
-that calls no model. The k-th call for a step is equally long for both. The span is the server's: from its
-first call's arrival to its last one's end.
+needs ten minutes here. `ours-at-once` sets --concurrency, so that no limit has to be found first. Both sides
+resample systematically after every step, by the odds of a check of the sums that calls no model. The k-th
+call for a step is equally long for both. The span is from the first call's arrival to the last one's end.
 """
 
 import asyncio
@@ -77,17 +77,21 @@ async def measure(python, side, folder):
     await web.TCPSite(runner, "127.0.0.1", 0, backlog=2048).start()
     url, dataset = f"http://127.0.0.1:{runner.addresses[0][1]}/v1", Path(folder, "sums.jsonl")
     dataset.write_text("\n".join(map(json.dumps, PROBLEMS)))
-    command = [python, Path(__file__).with_name("its_hub_client.py"), url, dataset, PARTICLES, side]
-    if side == "ours":
+    command = [python, Path(__file__).parents[1] / "support/its_hub_client.py", url, dataset, PARTICLES, side]
+    if side.startswith("ours"):
         command = [*PRISM_TUI, "run", "--method=particle-filter", "--verifier=arithmetic", "--model=paced"]
         command += [f"--dataset={dataset}", f"--base-url={url}", f"--particles={PARTICLES}"]
         command += [f"--out={folder}/ours.db"]
+        command += [f"--concurrency={len(PROBLEMS) * PARTICLES}"] if side == "ours-at-once" else []
     await asyncio.to_thread(subprocess.run, list(map(str, command)), check=True, capture_output=True)
     await runner.cleanup()
     print(f"{side}: {server.last - server.first:.1f} s, {server.asked.total():,} calls", flush=True)
 
 
 if __name__ == "__main__":
-    for side in sys.argv[2:] or ("ours", "at-once", "in-turn"):
+    if len(sys.argv) < 2:
+        print("skipped: it takes the path of a Python that has its_hub")
+        sys.exit()
+    for side in sys.argv[2:] or ("ours", "ours-at-once", "at-once", "in-turn"):
         with tempfile.TemporaryDirectory() as folder:
             asyncio.run(measure(sys.argv[1], side, folder))
