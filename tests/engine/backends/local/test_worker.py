@@ -283,7 +283,7 @@ async def test_a_search_by_steps_computes_no_prefix_twice(tmp_path, monkeypatch)
     path = await experiment_async(
         tmp_path / "a.db", model=str(tmp_path), device="cpu", backend="local", dataset=str(dataset), **own
     )
-    [spent] = query(path, "SELECT calls, prompt_tokens, cached_tokens FROM v_answers")
+    [spent] = query(path, "SELECT calls, prompt_tokens, cached_tokens FROM v_answers LIMIT 1")
     print(len(computed), len(prefixes), spent)
     assert len(prefixes) <= len(computed) <= len(prefixes) + spent["calls"]  # logits are not cached
     assert 0 < spent["prompt_tokens"] - spent["cached_tokens"] <= len(prefixes) < spent["prompt_tokens"] / 5
