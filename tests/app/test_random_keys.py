@@ -38,6 +38,8 @@ BEGINNINGS = [  # a sample or the hostile file, the keys from its dashboard, and
     ("demo", "j enter space", "ProblemScreen"),
     ("demo", "j enter home l j d", "DiffScreen"),
     ("demo", "j enter home l j f", "OverruleScreen"),
+    ("stepwise", "enter", "ProblemScreen"),
+    ("stepwise", "] ] enter space", "ProblemScreen"),
     ("diffusion", "d", "DiagnosisScreen"),
 ]
 

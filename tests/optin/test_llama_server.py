@@ -74,3 +74,24 @@ def test_each_verifier_format_does_what_it_says(llama, cli, tmp_path, mode, atte
         len(rows) * (mode != "constrained"),
     )
     assert "ignored a constraint" not in done.stderr
+
+
+def test_a_search_by_steps_adds_a_line_at_a_time(llama, cli, tmp_path):
+    options = [
+        "--limit",
+        1,
+        "--particles",
+        4,
+        "--verifier",
+        "arithmetic",
+        "--method",
+        "beam",
+        "--step-mark",
+        r"\n",
+    ]
+    done = cli("run", *SMALL, *options, "--base-url", llama, "--out", "run.db")
+    assert done.returncode == 0, done.stderr
+    rows = query(tmp_path / "run.db", "SELECT iteration, text FROM v_particles WHERE partial")
+    assert rows and all(len(row["text"].splitlines()) == row["iteration"] + 1 for row in rows), rows
+    picks = query(tmp_path / "run.db", "SELECT answer, cached_tokens FROM v_answers")
+    assert picks[0]["answer"] and picks[0]["cached_tokens"], picks

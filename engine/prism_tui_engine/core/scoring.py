@@ -35,3 +35,8 @@ def step_ratio(labels: Sequence[int]) -> float:
 def score(labels: Sequence[int], verdict: Verdict) -> float:
     floor, slope = AFFINE[verdict]
     return floor + slope * step_ratio(labels)
+
+
+def so_far(labels: Sequence[int]) -> Verdict:
+    """In place of a partial trace's final check. On a lower scale, it would lose to any finished trace."""
+    return "incorrect" if -1 in labels else "correct"

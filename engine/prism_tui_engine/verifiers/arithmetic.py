@@ -15,7 +15,7 @@ from msgspec import Struct
 
 from prism_tui_engine.core.particles import Feedback, Position, Trace, as_notes
 from prism_tui_engine.core.registry import verifier
-from prism_tui_engine.core.scoring import FINAL
+from prism_tui_engine.core.scoring import FINAL, so_far
 from prism_tui_engine.core.search import Search
 
 # These bound the work on one expression, which keeps the whole linear in the text.
@@ -67,7 +67,8 @@ class _Token(NamedTuple):
 
 @verifier("arithmetic")
 async def verify(search: Search, at: Position, trace: Trace) -> Feedback:
-    return check([str(step) for step in trace.steps], trace.answer or "")
+    found = check([str(step) for step in trace.steps], trace.answer or "")
+    return Feedback.labelled(found.labels, so_far(found.labels), found.notes) if trace.partial else found
 
 
 def check(steps: Sequence[str], answer: str) -> Feedback:

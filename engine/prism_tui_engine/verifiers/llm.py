@@ -6,13 +6,15 @@ from typing import Any
 from prism_tui_engine.core.calls import CUT_OFF, Call
 from prism_tui_engine.core.particles import Feedback, Position, Trace
 from prism_tui_engine.core.registry import verifier
+from prism_tui_engine.core.scoring import so_far
 from prism_tui_engine.core.search import Search
 from prism_tui_engine.core.templates import Messages
 from prism_tui_engine.settings import Settings
 from prism_tui_engine.verifiers import prompting
 from prism_tui_engine.verifiers.parsing import ParseResult, read_reply
-from prism_tui_storage.pieces import Piece, Span
+from prism_tui_storage.pieces import Piece, SharedText, Span
 
+_NOT_YET = SharedText("none yet, since the solution is unfinished")
 Attempt = Callable[..., Awaitable[tuple[Call, ParseResult]]]
 """`attempt(number, messages, **sampling)` makes one call and reads its reply."""
 
@@ -27,13 +29,15 @@ async def verify(search: Search, at: Position, trace: Trace) -> Feedback:
         search.record.reading(at, call, kind=reading.kind, remarks=remarks, attempt=number, trace=trace)
         return call, reading
 
+    answer = _NOT_YET if trace.partial else trace.answer or ""
     call, reading = await last_attempt(
-        attempt, search.settings, search.templates, search.question, trace.steps, trace.answer or ""
+        attempt, search.settings, search.templates, search.question, trace.steps, answer
     )
     if not reading.ok:
         return Feedback("failed", kind=reading.kind, call=call.id)
     notes = [Span(call.reply.content, *note) for note in reading.notes]
-    return Feedback.labelled(reading.labels, reading.verdict, notes, call.id)
+    verdict = so_far(reading.labels) if trace.partial else reading.verdict
+    return Feedback.labelled(reading.labels, verdict, notes, call.id)
 
 
 async def last_attempt(

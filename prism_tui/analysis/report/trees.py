@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec import Struct
 
-from prism_tui.analysis.intervals import Difference, Estimate, Floats, interval
+from prism_tui.analysis.intervals import Estimate, Floats, interval
 from prism_tui.analysis.outcomes import Outcomes, Repeats, any_right, averaged, correct, overall_mean
 from prism_tui.analysis.pruning import split_loss
 from prism_tui.analysis.report.grouping import ProblemSet
@@ -22,7 +22,7 @@ class TreeResult(Struct, frozen=True):
     aggregator: str
     accuracy: Estimate | None
     oracle: Estimate | None
-    pool_damage: Difference | None  # None unless cut branches were finished
+    pool_damage: Estimate | None  # None unless cut branches were finished
     selection_error: Estimate | None
     prompt_tokens: float | None  # these three are means over all problems
     cached_tokens: float | None
@@ -42,7 +42,7 @@ def _result(name: str, repeats: Repeats) -> TreeResult:
     return TreeResult(
         name,
         aggregator,
-        *split_loss(right, oracle, unpruned if known else None, len(repeats)),
+        *split_loss(right, oracle, unpruned if known else None, len(repeats), nested=True),
         prompt_tokens=overall_mean(each.prompt_tokens for each in picks),
         cached_tokens=overall_mean(each.cached_tokens for each in picks),
         completion_tokens=overall_mean(each.completion_tokens for each in picks),

@@ -139,4 +139,5 @@ def _fate(view: ProblemView, cell: Cell) -> str:
         text += f" The clone cap took away {cell.capped}."
     elif len(cell.offspring) > drawn:
         text += f" It won {counted(len(cell.offspring) - drawn, 'slot')} that the clone cap had freed."
-    return f"{text} It was dropped." if cell.dropped else f"{text} It went on in {places}."
+    gone = "cut" if view.run.traits.tree else "dropped"
+    return f"{text} It was {gone}." if cell.dropped else f"{text} It went on in {places}."

@@ -52,7 +52,7 @@ def explain_score(view: ProblemView, verification: int | None, at: GridPosition)
         giver = "The imported file" if view.imported else "The verifier"
         steps = "and a score for each step" if check.step_scores else "with no step labels"
         return f"{giver} gave it {number(check.score)}, {steps}."
-    return " ".join(filter(None, (_labels(view, check), _worked(check), _overruled(view, at))))
+    return " ".join(filter(None, (_labels(view, check), _worked(view, check), _overruled(view, at))))
 
 
 def _labels(view: ProblemView, check: VerificationRow) -> str:
@@ -67,9 +67,11 @@ def _labels(view: ProblemView, check: VerificationRow) -> str:
     return f"The verifier gave +1 to {which}."
 
 
-def _worked(check: VerificationRow) -> str:
+def _worked(view: ProblemView, check: VerificationRow) -> str:
     final = FINAL_LABELS.get(check.verdict)
     given = "With no final check" if final is None else f"With a final check of {LABELS[final]}"
+    if final is not None and view.history.traces[check.trace].partial:
+        given = f"With no answer yet, and {LABELS[final]} in place of a final check"
     return f"{given}, the score is {formula(check) or number(check.score)}."
 
 

@@ -286,3 +286,33 @@ def test_a_dry_run_counts_a_call_for_each_step():
     )
     assert (usual["calls"], usual["completion_tokens"]) == (2 * 4 * 10, 2 * 4 * 10_000)
     assert finishing["calls"] == usual["calls"] + 2 * 3 * 9
+
+
+def test_a_prompted_verifier_does_not_fault_a_beginning_for_lacking_an_answer(tmp_path):
+    def model(body):
+        if body["temperature"]:
+            return completion(body, slips=0)
+        asked = body["messages"][-1]["content"]
+        final = "-1" if "unfinished" in asked else "+1"
+        lines = [
+            f'<step i="{k + 1}">sound +1</step>' for k in range(asked.count(" + ") + asked.count("boxed"))
+        ]
+        return as_completion(body, "\n".join([*lines, f"<step>FINAL ANSWER CHECK: {final}</step>"]))
+
+    path = searched(tmp_path / "a.db", sums(1, 2), model, **ALONE, verifier="llm")
+    assert [row["score"] for row in query(path, "SELECT score FROM v_particles")] == [1, 1, 1]
+    assert query(path, "SELECT 1 FROM v_calls WHERE prompt LIKE '%0 + 3 = 3.%3 + 3 = 6.%none yet%'")
+
+
+def test_a_sound_beginning_weighs_as_much_as_a_trace_that_finished_early(tmp_path):
+    def hasty(body):
+        last = body["messages"][-1]
+        if last["content"] == "0 + 3 = 3.\n\n" and body["seed"] % 2:
+            return as_completion(body, "\\boxed{3}")
+        return completion(body, slips=0)
+
+    path = searched(tmp_path / "a.db", sums(1, 3), hasty, method="particle-filter")
+    assert {row["answer"] for row in query(path, "SELECT answer FROM v_particles WHERE iteration = 3")} == {
+        "3",
+        "9",
+    }
