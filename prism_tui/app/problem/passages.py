@@ -68,7 +68,7 @@ def with_note(
 
 
 def final_check(shown: Selection) -> Content:
-    if not (check := shown.check) or not check.labels:
+    if not (check := shown.check) or not check.labels or shown.trace.partial:
         return Content()
     label = FINAL_LABELS.get(check.verdict)
     return safe("no final check" if label is None else f"final check {LABELS[label]}", LABEL_STYLES[label])

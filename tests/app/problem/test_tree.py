@@ -1,7 +1,9 @@
 """The population screen of a search by steps."""
 
+import asyncio
 import random
 import re
+import threading
 from functools import partial
 
 import pytest
@@ -13,6 +15,7 @@ from prism_tui.extend import verifier
 from prism_tui_storage.reader import Reader
 from tests.app.driving import SIZES
 from tests.app.problem.looking import opened, seen
+from tests.support import stepwise_server
 from tests.support.harness import query
 from tests.support.stepwise_runs import searched
 from tests.support.stepwise_server import completion, sums
@@ -116,3 +119,29 @@ async def test_walking_the_tree(files):
     async with opened(files[1]) as user:
         await user.press("p")
         assert re.search(r"rollout.*12 ✓", seen(user), re.DOTALL), seen(user)
+
+
+async def test_a_live_tree_grows_and_then_its_cut_branches_are_finished(tmp_path, monkeypatch):
+    def held_at_the_third_step(body):
+        if body["messages"][-1]["content"].count("=") == 2:
+            gate.wait(60)
+        return completion(body, slips=0.5)
+
+    gate, path = threading.Event(), tmp_path / "live.db"
+    monkeypatch.setattr(stepwise_server, "completion", held_at_the_third_step)
+    monkeypatch.setenv("PRISM_RUNS", str(tmp_path))
+    own = {"method": "beam", "model": "paced", "verifier": "arithmetic", "particles": 4, "progress": False}
+    with stepwise_server.stepwise_server() as url:
+        run = asyncio.to_thread(prism_tui.run, dataset=sums(1, 4), base_url=url, out=path, **own)
+        engine = asyncio.ensure_future(run)
+        while not (path.exists() or engine.done()):
+            await asyncio.sleep(0.02)
+        async with opened(Reader(path)) as user:
+            try:
+                await user.until("t2  ·   ◌ ✎")
+            finally:
+                gate.set()
+            await user.until("◀ won")
+            await engine
+            await user.press("F", "enter", "y")
+            await user.until("then ended in")

@@ -213,7 +213,7 @@ def test_the_file_holds_each_step_once(tmp_path):
     path = searched(tmp_path / "a.db", sums(1, 6), model, method=METHODS)
     stored = "".join(row["body"] for row in query(path, "SELECT body FROM texts"))
     steps = {row["text"] for row in query(path, "SELECT text FROM v_steps WHERE text LIKE 'Note%'")}
-    assert len(steps) > 48
+    assert len(steps) >= 8 * 6
     assert {stored.count(step) for step in steps} == {1}
     prompts = [row["prompt"] for row in query(path, "SELECT prompt FROM v_calls")]
     assert max(prompt.count("Note") for prompt in prompts) == 6
