@@ -38,6 +38,7 @@ SHOTS = [
     Shot("search", "demo", "/ =595+1478", (110, 24)),
     Shot("compare", "all-methods", "m j j j j j j j j", (140, 36)),
     Shot("scaling", "scaling", "m s", (140, 36)),
+    Shot("tree", "stepwise", "2 j enter", (130, 32)),
     Shot("tour-population", "demo", "2 enter", (140, 38)),
     Shot("tour-diff", "demo", "2 enter d", (110, 13)),
     Shot("tour-replay", "demo", "2 enter h s full_stop full_stop full_stop", (110, 32)),
