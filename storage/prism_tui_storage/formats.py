@@ -43,7 +43,7 @@ ADDED_COLUMNS: dict[sa.Table, dict[str, str]] = {
             'answers', json(iif(json_extract(config, '$.source_answers'), 'true', 'false'))) END""",
     },
     schema.problems: {"columns": "'{}'"},
-    schema.calls: {"stop_text": "NULL", "estimated": "0"},
+    schema.calls: {"stop_text": "NULL", "estimated": "0", "logprobs": "NULL"},
     schema.answers: {"estimated": "0"},
 }
 """Each with the SQL that gives its value for a row of format 1."""

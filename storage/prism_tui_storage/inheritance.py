@@ -6,7 +6,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from prism_tui_storage import formats, schema
-from prism_tui_storage.records import FORMAT
+from prism_tui_storage.records import FORMAT, NO_PROBLEM
 
 
 def attach(connection: sa.Connection, parent: Path) -> None:
@@ -23,13 +23,14 @@ def inherit(connection: sa.Connection, names: Sequence[str], without: Collection
     run("INSERT INTO wanted VALUES (?, ?)", list(enumerate(names)))
     run("CREATE TEMP TABLE moved (old INTEGER PRIMARY KEY, new INTEGER)")
     run("INSERT INTO moved SELECT problem, new FROM wanted JOIN parent.problems USING (name)")
+    run("INSERT INTO moved VALUES (?, ?)", (NO_PROBLEM, NO_PROBLEM))
     run("INSERT INTO main.texts SELECT * FROM parent.texts WHERE problem IS NULL")
     old = formats.format_of(connection, "parent") < FORMAT
     for table, condition in (
         (schema.texts, "1"),
         (schema.calls, "error IS NULL"),
         (schema.equivalences, "1"),
-        (schema.events, "1"),
+        (schema.events, "kind != 'warning'"),
     ):
         columns = ", ".join("new" if column.name == "problem" else f's."{column.name}"' for column in table.c)
         source = f"({formats.as_current(table, 'parent')})" if old else f"parent.{table.name}"

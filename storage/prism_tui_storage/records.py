@@ -11,13 +11,14 @@ from msgspec import Struct
 Verdict = Literal["correct", "incorrect", "neutral", "missing", "failed", "unanswered"]
 Status = Literal["running", "paused", "finished", "stopped", "unfinished"]
 Phase = Literal["sample", "arbitrate", "propose", "vote", "finished", "unfinished", "set-aside"]
-EventKind = Literal["retried", "given-up", "set-aside", "restored", "refused"]
+EventKind = Literal["retried", "given-up", "set-aside", "restored", "refused", "warning"]
 Bounds = tuple[tuple[int, int], ...]  # (start, length) in characters of some text
 StoredPiece = int | tuple[int, int, int]  # a whole text, or (text, start, length)
 StoredPrompt = tuple[tuple[str, tuple[StoredPiece, ...]], ...]  # (role, pieces) for each message
 
 FORMAT = 2  # of the files that this version writes
 NO_SLOT = -1  # where a call or a draw belongs to a whole population
+NO_PROBLEM = -1  # where a call or an event belongs to the whole experiment
 CANCELLED = "cancelled"  # the error of an attempt that was called off
 
 
@@ -43,6 +44,15 @@ class Source(Struct, frozen=True):
     file: str
     pick: str | None = None  # the aggregator whose answer is the source's own
     answers: bool = False  # whether the source gave each solution's answer
+
+
+class Logprobs(Struct, frozen=True, omit_defaults=True):
+    """What is kept of a reply's log-probabilities: its token confidence, three ways."""
+
+    mean: float
+    tail: float  # over its last window of tokens
+    lowest: float  # over its least confident window
+    first: tuple[tuple[str, float], ...] = ()  # of a reply of one token: the likeliest ones
 
 
 class ExperimentRow(Row, frozen=True):
@@ -127,17 +137,18 @@ class CallRow(Row, frozen=True):
     passes: int | None = None
     stop_text: str | None = None  # the stop string that ended it, or blank if none did
     estimated: bool = False  # the server gave no token counts, so these are worked out from the text
+    logprobs: Logprobs | None = None  # where they were asked for
 
 
 class EventRow(Row, frozen=True):
-    """What a person did to a call or a problem, or a server's refusal of a prompt for good."""
+    """What a person did to a call or a problem, a server's refusal of a prompt for good, or a warning."""
 
     id: int
     problem: int
     kind: EventKind
     call: int | None
     time: float
-    note: str = ""  # the server's words
+    note: str = ""  # the server's words, or the warning
 
 
 class EquivalenceRow(Row, frozen=True):

@@ -68,8 +68,8 @@ SELECT c.id AS call, q.name AS problem, c.role,
        (SELECT body FROM texts WHERE id = c.reasoning) AS reasoning,
        c.finish_reason, c.error, c.prompt_tokens, c.completion_tokens, c.seconds, c.passes, c.started,
        (SELECT body FROM texts WHERE id = c.sampling) AS sampling, c.seed, c.guess,
-       c.id <= (SELECT inherited_calls FROM experiment) AS inherited, c.stop_text, c.estimated
-FROM calls c JOIN problems q ON q.problem = c.problem;
+       c.id <= (SELECT inherited_calls FROM experiment) AS inherited, c.stop_text, c.estimated, c.logprobs
+FROM calls c LEFT JOIN problems q ON q.problem = c.problem;
 
 CREATE VIEW v_call_uses AS
 SELECT u.run, q.name AS problem, u.iteration, nullif(u.slot, -1) AS slot, u.call, u.purpose
@@ -82,4 +82,4 @@ FROM answers a JOIN problems q ON q.problem = a.problem;
 
 CREATE VIEW v_events AS
 SELECT q.name AS problem, e.kind, e.call, e.time, e.note
-FROM events e JOIN problems q ON q.problem = e.problem ORDER BY e.id;
+FROM events e LEFT JOIN problems q ON q.problem = e.problem ORDER BY e.id;

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from prism_tui_engine.settings import Settings
 from prism_tui_storage.pieces import Message
+from prism_tui_storage.records import Logprobs
 
 CUT_OFF = "length"
 OVERFLOW = "overflow"  # the finish reason of a prompt that does not fit the model's context
@@ -25,6 +26,8 @@ class Sampling(Struct, frozen=True, omit_defaults=True):
     reasoning_effort: str | None = None
     regex: str | None = None  # a constraint on the visible reply, where the back end has them
     extra: dict[str, Any] = {}
+    thinking: bool | None = None  # None leaves it to the model
+    logprobs: int = 0  # of how many of the likeliest tokens at each place
 
 
 class Listener(Protocol):
@@ -59,6 +62,7 @@ class Reply(Struct, frozen=True):
     seconds: float | None = None  # its share of a batch's time, where that is known
     stop_text: str | None = None  # the stop string that ended it, or blank; None if the server does not say
     estimated: bool = False  # the token counts are worked out from the text
+    logprobs: Logprobs | None = None
 
 
 class Call(Struct, frozen=True):

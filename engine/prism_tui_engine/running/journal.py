@@ -50,9 +50,8 @@ class Journal:
     def _stored(self, row: CallRow) -> Call:
         content, reasoning = (self._texts.stored[id] if id else "" for id in (row.reply, row.reasoning))
         counts = (row.prompt_tokens, row.completion_tokens, row.passes)
-        reply = Reply(
-            content, reasoning, row.finish_reason or "", *counts, None, row.stop_text, row.estimated
-        )
+        details = (row.stop_text, row.estimated, row.logprobs)
+        reply = Reply(content, reasoning, row.finish_reason or "", *counts, None, *details)
         return Call(row.id, row.role, "", _remembered(reply))
 
     async def call(self, route: Route | None, request: Request, position: int) -> Call:
@@ -138,4 +137,5 @@ class Journal:
             finish_reason=reply.finish_reason,
             passes=reply.passes,
             stop_text=reply.stop_text,
+            logprobs=reply.logprobs,
         )

@@ -23,6 +23,7 @@ class Dialect(NamedTuple):
     neutral: Mapping[str, Any] = {}  # turns off the samplers that a server adds unasked
     echoes: bool = False  # whether a continued reply comes back with its beginning
     effort_in_template: bool = False
+    template_options: bool = False  # whether it hands `chat_template_kwargs` to the chat template
     priority: bool = False
     own: bool = False  # whether people run it themselves, so that a guess may cost them only time
     stream_options: Mapping[str, Any] | None = {"include_usage": True}
@@ -42,11 +43,12 @@ VLLM = Dialect(
     continuation=_CONTINUE_FINAL,
     neutral=_NEUTRAL,
     priority=True,
+    template_options=True,
     own=True,
     stream_options=_COUNTING,
 )
 SGLANG = Dialect(
-    constraint=lambda regex: {"regex": regex}, continuation=_CONTINUE_FINAL, neutral=_NEUTRAL, own=True
+    constraint=lambda regex: {"regex": regex}, continuation=_CONTINUE_FINAL, neutral=_NEUTRAL, own=True, template_options=True
 )
 LLAMA_CPP = Dialect(
     constraint=lambda regex: {"grammar": to_gbnf(regex)},
@@ -56,6 +58,7 @@ LLAMA_CPP = Dialect(
     echoes=True,
     own=True,
     effort_in_template=True,
+    template_options=True,
     naming_stops={"verbose": True},
 )
 BY_OWNER = {
@@ -112,7 +115,14 @@ def without_echo(content: str, body: Body) -> str:
 def _chat(request: Request, dialect: Dialect) -> Body:
     sampling = request.sampling
     messages = [{"role": message.role, "content": message.text} for message in request.messages]
+    if sampling.thinking and [each["role"] for each in messages[:2]] == ["system", "user"]:
+        # A system message takes the place of some templates' own, which tells the model to think.
+        messages[:2] = [{"role": "user", "content": "\n\n".join(each["content"] for each in messages[:2])}]
     body: Body = {"messages": messages}
+    if sampling.thinking is not None and dialect.template_options:
+        body["chat_template_kwargs"] = {"enable_thinking": sampling.thinking}
+    if sampling.logprobs:
+        body |= {"logprobs": True, "top_logprobs": sampling.logprobs}
     if messages[-1]["role"] == "assistant":
         # vLLM accepts a continuation for gpt-oss, and starts a new turn all the same.
         if dialect.continuation is None or "gpt-oss" in sampling.model.lower():
@@ -137,4 +147,4 @@ def _plain(request: Request, context: int | None) -> Body:
         "prompt": plain_prompt(request.messages),
         "max_tokens": request.sampling.max_tokens or context or _USUAL_CONTEXT,
         "stop": (*request.sampling.stop, PLAIN_STOP),
-    }
+    } | ({"logprobs": request.sampling.logprobs} if request.sampling.logprobs else {})

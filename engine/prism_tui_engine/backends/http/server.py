@@ -9,6 +9,7 @@ from prism_tui_engine.backends.http.client import Client, HttpError
 from prism_tui_engine.backends.http.dialects import GENERIC, OPENAI, Body, compose, without_echo
 from prism_tui_engine.backends.http.discovery import Served, discover
 from prism_tui_engine.backends.http.gauges import read_metrics
+from prism_tui_engine.backends.http.logprobs import add_logprobs
 from prism_tui_engine.backends.http.replies import read_reply
 from prism_tui_engine.backends.http.streaming import StreamedCompletion
 from prism_tui_engine.core.calls import OVERFLOW, BackendError, Notify, Reply, Request
@@ -60,6 +61,10 @@ class Server:
             if "Context size has been exceeded" in str(error):  # a cache that its slots share is full
                 raise BackendError(f"{error}; give llama-server a larger -c, or pass it -np") from None
             raise
+        if request.sampling.logprobs:
+            if whole is not None:
+                add_logprobs(streamed.tally, whole["choices"][0].get("logprobs"))
+            reply = replace(reply, logprobs=streamed.tally.summary())
         if reply.completion_tokens is None or reply.prompt_tokens is None:
             written = max(streamed.pieces, len(reply.reasoning + reply.content) // CHARACTERS_PER_TOKEN)
             reply = replace(

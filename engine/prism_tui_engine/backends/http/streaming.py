@@ -8,7 +8,9 @@ import msgspec
 from msgspec import UNSET, Struct
 
 from prism_tui_engine.backends.http.client import Client
+from prism_tui_engine.backends.http.logprobs import add_logprobs
 from prism_tui_engine.core.calls import BackendError, Listener
+from prism_tui_engine.core.logprobs import LogprobTally
 
 
 class _Delta(Struct, gc=False):
@@ -23,6 +25,7 @@ class _Choice(Struct, gc=False):
     finish_reason: str | None = None
     stop_reason: Any = UNSET
     matched_stop: Any = UNSET
+    logprobs: Any = None
 
 
 class _Event(Struct, gc=False):
@@ -58,6 +61,7 @@ class StreamedCompletion:
         self._rest: dict[str, Any] = {}
         self._done = False
         self.pieces = 0
+        self.tally = LogprobTally()
 
     def take(self, data: bytes) -> bool:
         """Whether the event held any text. One that is not a completion's raises ValueError."""
@@ -81,6 +85,8 @@ class StreamedCompletion:
             return False
         if (choice := event.choices[0]).finish_reason:
             self._last = choice
+        if choice.logprobs:
+            add_logprobs(self.tally, choice.logprobs)
         reasoning, content = _parts(choice.delta) if choice.delta else ("", choice.text or "")
         tokens = event.usage.get("completion_tokens") if event.usage else None
         if reasoning:

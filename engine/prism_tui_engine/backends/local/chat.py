@@ -37,14 +37,16 @@ class Chat:
         options = dict(request.sampling.extra.get("body", {}).get("chat_template_kwargs", {}))
         if request.sampling.reasoning_effort:
             options["reasoning_effort"] = request.sampling.reasoning_effort
-        if begun is not None:
-            options["enable_thinking"] = False
+        if (thinking := request.sampling.thinking if begun is None else False) is not None:
+            options["enable_thinking"] = thinking
         text = self._tokenizer.apply_chat_template(
             turns, tokenize=False, add_generation_prompt=True, **options
         )
         reasoning = self._channels or text.rstrip().endswith(_THINK)
-        if begun is not None:
-            text, reasoning = text + self.closing * reasoning + begun, False
+        if thinking is False:
+            text, reasoning = text + self.closing * reasoning + (begun or ""), False
+        elif thinking and not reasoning and self.opening is not None:  # allowed to, it may yet not
+            text, reasoning = f"{text}{_THINK}\n", True
         return self._tokenizer.encode(text, add_special_tokens=False), reasoning
 
     def stops(self, request: Request) -> tuple[str, ...]:

@@ -9,6 +9,7 @@ from torch import Tensor
 from prism_tui_engine.backends.local.chat import Chat
 from prism_tui_engine.backends.local.sampling import Draw
 from prism_tui_engine.core.calls import CUT_OFF, OVERFLOW, Reply, Request
+from prism_tui_engine.core.logprobs import LogprobTally
 from prism_tui_engine.core.replies import split_reasoning
 
 
@@ -23,10 +24,18 @@ class Generation:
         self._start = self._visible = self._told = len(self.tokens)
         self._limit = min(context, self._start + (self._sampling.max_tokens or context))
         self._matcher = chat.matcher(self._sampling.regex) if self._sampling.regex else None
+        self._tally = LogprobTally()
         self.finish_reason = OVERFLOW if self._start >= context else None
 
     def draw(self) -> Draw:
         return Draw(self._sampling.temperature, self._sampling.top_p, self._draws.random())
+
+    def note(self, logits: Tensor) -> None:
+        """The next token's logits, before any temperature or constraint."""
+        if count := self._sampling.logprobs:
+            values, tokens = logits.float().log_softmax(-1).topk(min(count, len(logits)))
+            first = tokens.tolist() if len(self.tokens) == self._start else []
+            self._tally.add(values.tolist(), [self._chat.text([token]) for token in first])
 
     def add(self, token: int) -> None:
         """This sets `finish_reason` if the token is the last."""
@@ -59,7 +68,8 @@ class Generation:
         reasoning, content = split_reasoning(text)
         end, stop = min(((content.find(s), s) for s in self._stops if s in content), default=(None, ""))
         written = len(self.tokens) - self._start
-        return Reply(content[:end], reasoning, self.finish_reason, self._start, written, stop_text=stop)
+        counts, logprobs = (self._start, written), self._tally.summary()
+        return Reply(content[:end], reasoning, self.finish_reason, *counts, stop_text=stop, logprobs=logprobs)
 
     def _tail(self, floor: int, sought: str) -> str:
         """Enough of the latest text to hold `sought`, since a token has at least one byte."""

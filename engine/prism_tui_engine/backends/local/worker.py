@@ -153,6 +153,8 @@ class Worker:
     def _next_tokens(self, rows: list[Generation]) -> dict[Generation, int | None]:
         if not (ready := dict(self._passes.run(rows) if rows else ())):
             return {}
+        for row, logits in ready.items():
+            row.note(logits)
         allowed = torch.stack([row.constrain(logits) for row, logits in ready.items()])
         return dict(zip(ready, pick(allowed, [row.draw() for row in ready]), strict=True))
 
