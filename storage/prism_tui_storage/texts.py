@@ -23,7 +23,7 @@ class Sink(Protocol):
 class Texts:
     """One problem's texts, each stored once."""
 
-    def __init__(self, writer: Sink, problem: int) -> None:
+    def __init__(self, writer: Sink, problem: int | None) -> None:
         self._writer, self._problem = writer, problem
         self.stored = {text.id: text.body for text in writer.rows(r.TextRow, problem=problem)}
         self._ids = {body: id for id, body in self.stored.items()}
@@ -66,6 +66,8 @@ class ReplaySink:
                 r.AnswerRow,
             ]
         self._rows: list[r.Row] = [row for record in journal for row in reader.rows(record, problem=problem)]
+        if apart := reader.rows(r.CallRow, problem=r.NO_PROBLEM):
+            self._rows += [*apart, *reader.rows(r.TextRow, problem=None)]
         self._texts = {row.id: row.body for row in self._rows if isinstance(row, r.TextRow)}
 
     def text(self, id: int) -> str:

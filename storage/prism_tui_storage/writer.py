@@ -136,6 +136,12 @@ class Writer:
         self._last_event += 1
         self.put(r.EventRow(self._last_event, problem, kind, call, time.time(), note))
 
+    def warn(self, text: str) -> None:
+        """Keep a warning about the whole experiment, once."""
+        self.commit_journal()
+        if not self.rows(r.EventRow, kind="warning", note=text):
+            self.add_event(r.NO_PROBLEM, "warning", note=text)
+
     def new_text(self, problem: int | None, body: str) -> int:
         self._last_text += 1
         self._journal.put(r.TextRow(self._last_text, problem, str(body)))

@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from itertools import accumulate
 from statistics import fmean
 
+from prism_tui_engine.settings.models import TOP_LOGPROBS
 from prism_tui_storage.records import Logprobs
 
 WINDOW = 2048  # tokens, as in DeepConf (arXiv 2508.15260)
+ONE_TOKEN = {"max_tokens": 1, "logprobs": TOP_LOGPROBS, "thinking": False}  # how a first token is asked for
 FLOOR = -100.0  # servers write a chance of 0 as -9999, as null or as -Infinity
 
 

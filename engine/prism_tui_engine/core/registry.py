@@ -89,6 +89,8 @@ VERIFIERS = Registry[Verifier](
     "verifier",
     {
         "llm": "verifiers.llm",
+        "likelihood": "verifiers.likelihood",
+        "confidence": "verifiers.confidence",
         "arithmetic": "verifiers.arithmetic",
         "prm": "verifiers.prm",
         "scorer": "diffusion.calls",
@@ -130,12 +132,12 @@ def arity(function: Callable[..., Any]) -> int:
 
 
 def verifier(
-    name: str, *, roles: tuple[str, ...] = (), answerless: bool = False
+    name: str, *, roles: tuple[str, ...] = (), answerless: bool = False, tried: bool = False
 ) -> Callable[[Verify], Verify]:
     """Register a function that labels a trace. It sees one with no answer only if `answerless`."""
 
     def register(verify: Verify) -> Verify:
-        VERIFIERS.add(name, Verifier(verify, roles, answerless), verify.__module__)
+        VERIFIERS.add(name, Verifier(verify, roles, answerless, tried), verify.__module__)
         return verify
 
     return register

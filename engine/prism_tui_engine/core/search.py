@@ -1,6 +1,7 @@
 """All that a method, a verifier or an aggregator may do while one run works on one problem."""
 
 import asyncio
+import dataclasses
 import math
 from collections.abc import Awaitable, Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -17,7 +18,7 @@ from prism_tui_engine.core.randomness import KeyedRandom
 from prism_tui_engine.core.recorder import Recorder
 from prism_tui_engine.core.replies import fault
 from prism_tui_engine.core.steps import split_steps
-from prism_tui_engine.core.tasks import joined, shared
+from prism_tui_engine.core.tasks import all_of, joined, shared
 from prism_tui_engine.core.templates import Field, Messages, render
 from prism_tui_engine.settings import Settings
 from prism_tui_storage.errors import BadInput
@@ -38,6 +39,7 @@ class Verifier(NamedTuple):
     verify: Verify
     roles: tuple[str, ...] = ()
     answerless: bool = False  # whether it sees finished traces that have no answer
+    tried: bool = False  # whether it is tried on the reference solutions
 
 
 class Caller(Protocol):
@@ -61,6 +63,7 @@ class Search:
     scoring: bool  # whether each particle is verified as it is made
     verified: dict[Hashable, asyncio.Future[Feedback]]  # by verifiers that make no calls
     given_steps: tuple[str, ...] = ()  # of a solution that came with the problem
+    call_apart: Caller | None = None  # for a call that all problems share
     populations: dict[int, Population] = field(default_factory=dict)  # those that have settled
     clamps: dict[int, float] = field(default_factory=dict)  # by slot: a kept particle's last clamped score
     weights: list[float] = field(default_factory=list)  # by slot: carried on from `resample`, if asked
@@ -74,6 +77,10 @@ class Search:
     @property
     def population(self) -> Population:
         return self.populations.get(self.iteration, ())
+
+    def apart(self) -> "Search":
+        """For calls that belong to no problem: they are made only once, and charged to no run."""
+        return dataclasses.replace(self, call=self.call_apart or self.call, record=Recorder(), charged={})
 
     def uniform(self, at: Position) -> float:
         return self.dice.uniform(at)
@@ -96,12 +103,12 @@ class Search:
     ) -> Call:
         """One journalled call. `sampling` replaces fields of the role's Sampling.
 
-        Equal calls at temperature 0 are one call, unless `by_position` is set.
+        Equal calls at temperature 0 are one call, unless `by_position` is set. So are those given a `seed`.
         """
-        by_position = sampling.pop("by_position", False)
-        how = Sampling(**self.settings.sampling_options(role) | sampling)
-        seed = self.dice.seed(at) if how.temperature or by_position else None
-        position = attempt if seed is None else self.dice.bits(at) + attempt
+        by_position, seed = sampling.pop("by_position", False), sampling.pop("seed", None)
+        how, position = Sampling(**self.settings.sampling_options(role) | sampling), attempt
+        if seed is None and (how.temperature or by_position):
+            seed, position = self.dice.seed(at), self.dice.bits(at) + attempt
         call = await self.call(Request(role, messages, how, seed, at=at), position)
         self.charged[call.id] = call
         self.record.use(at, call)
@@ -177,11 +184,7 @@ class Search:
 
     async def together(self, work: Iterable[Awaitable[T]]) -> list[T]:
         """Run side by side. If one fails, the others still finish, so that their calls are kept."""
-        results = await asyncio.gather(*work, return_exceptions=True)
-        for result in results:
-            if isinstance(result, BaseException):
-                raise result
-        return [result for result in results if not isinstance(result, BaseException)]
+        return await all_of(work)
 
     async def initial_population(self, size: int | None = None) -> Population:
         """Population 0, which is the same for every method of a repeat."""

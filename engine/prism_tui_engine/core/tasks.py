@@ -1,7 +1,7 @@
 """Work that several callers wait for, any of which may be cancelled."""
 
 import asyncio
-from collections.abc import Awaitable, Collection
+from collections.abc import Awaitable, Collection, Iterable
 from typing import Any, TypeVar, cast
 
 T = TypeVar("T")
@@ -26,3 +26,12 @@ async def cancel_all(tasks: Collection[asyncio.Future[Any]]) -> None:
     for task in tasks:
         task.cancel()
     await asyncio.gather(*tasks, return_exceptions=True)
+
+
+async def all_of(work: Iterable[Awaitable[T]]) -> list[T]:
+    """Run side by side. A failure is raised only once all have ended."""
+    results = await asyncio.gather(*work, return_exceptions=True)
+    for result in results:
+        if isinstance(result, BaseException):
+            raise result
+    return [result for result in results if not isinstance(result, BaseException)]

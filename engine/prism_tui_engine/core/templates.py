@@ -20,7 +20,7 @@ _LATEX_GROUP = re.compile(
 )  # as in \frac{{a}}{{b}} and x^{{n}}
 
 # Fields that a user's template may use although the built-in one does not.
-_ALSO = {"refine": {"attempt", "wrong_step", "wrong_note"}}
+_ALSO = {"refine": {"attempt", "wrong_step", "wrong_note"}, "verifier": {"steps"}}
 _NEEDED = {"problem", "steps", "trace_a", "trace_b"}
 
 
@@ -54,7 +54,7 @@ def check_fields(name: str, text: str, model: str) -> None:
     used, given = fields_of(text), fields_of(model) | _ALSO.get(name, set())
     for field in sorted(required_by(text) - given):
         raise unknown("field", field, sorted(given))
-    for field in sorted(_NEEDED & (given - used)):
+    for field in sorted(_NEEDED & (given - {each.removeprefix("numbered_") for each in used})):
         raise BadInput(f"it never uses {{{{{field}}}}}, which the model must see")
 
 

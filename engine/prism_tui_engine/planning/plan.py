@@ -47,10 +47,15 @@ class PlannedRun:
     settings: Settings
 
     @property
+    def verifies(self) -> bool:
+        scored = any(AGGREGATORS[name].scored for name in self.aggregators)
+        return self.settings.score_all or METHODS[self.method].traits.scored or scored
+
+    @property
     def roles(self) -> set[str]:
         method, aggregators = METHODS[self.method], [AGGREGATORS[name] for name in self.aggregators]
         roles = {*method.roles, *(role for each in aggregators for role in each.roles)}
-        if self.settings.score_all or method.traits.scored or any(each.scored for each in aggregators):
+        if self.verifies:
             roles.update(VERIFIERS[self.settings.verifier].roles)
         return roles
 

@@ -13,7 +13,7 @@ from prism_tui_engine.running.forecast import Forecast, cost_of
 from prism_tui_engine.scheduling.dispatcher import Dispatcher, Flight
 from prism_tui_engine.scheduling.usage import Usage
 from prism_tui_storage.live import CallState, OpenCall, Publisher, Snapshot
-from prism_tui_storage.records import EngineStatusRow
+from prism_tui_storage.records import NO_PROBLEM, EngineStatusRow
 from prism_tui_storage.writer import Writer
 
 Watch = Callable[[EngineStatusRow, Snapshot], None]
@@ -55,16 +55,15 @@ class Monitor:
 
     def publish(self) -> None:
         dispatcher, now = self._dispatcher, self._clock()
-        shown = sorted(
-            (each for each in dispatcher.flights if each.draft or each.error), key=lambda each: each.id
-        )
+        flights = [each for each in dispatcher.flights if each.request.problem != NO_PROBLEM]
+        shown = sorted((each for each in flights if each.draft or each.error), key=lambda each: each.id)
         self._spooled = {each.draft: self._spool(each.id, each.draft) for each in shown if each.draft}
         outage = ""
         if (health := dispatcher.outage) and now - health.failing_since > 3:
             left = self._plan.settings.outage - (now - health.failing_since)
             outage = f"{health.error}; trying again for {max(1, round(left / 60))} min more"
         calls = tuple(self._described(flight, now) for flight in shown)
-        self._snapshot = Snapshot(calls, dispatcher.demand - len(calls), outage, self._forecast.bill())
+        self._snapshot = Snapshot(calls, len(flights) - len(calls), outage, self._forecast.bill())
         self.publisher.publish(self._snapshot)
 
     def _spool(self, id: int, draft: Draft) -> int:

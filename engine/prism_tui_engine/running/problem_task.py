@@ -4,7 +4,7 @@ import asyncio
 import dataclasses
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import partial
+from functools import cached_property, partial
 
 from msgspec.structs import replace
 
@@ -26,7 +26,8 @@ from prism_tui_engine.scheduling.prediction import CallPredictor
 from prism_tui_storage.errors import BadInput
 from prism_tui_storage.history import History
 from prism_tui_storage.pieces import storable
-from prism_tui_storage.texts import Sink
+from prism_tui_storage.records import NO_PROBLEM
+from prism_tui_storage.texts import Sink, Texts
 
 
 @dataclasses.dataclass
@@ -39,6 +40,21 @@ class RunContext:
     old_readings: bool = False  # whether the file was begun in an earlier format
     routes: Mapping[RoleSpec, Route] | None = None  # None when offline
     look_ahead: LookAhead | None = None
+
+    @cached_property
+    def apart(self) -> Journal:
+        """For the calls that belong to no problem."""
+        return Journal(NO_PROBLEM, self.sink, Texts(self.sink, None), lambda: None)
+
+    def route(self, run: PlannedRun, role: str) -> Route | None:
+        if self.routes is not None and RoleSpec(role, run.settings) not in self.routes:
+            raise BadInput(f"{run.name} calls the role {role!r}, which is not among its `roles`")
+        return None if self.routes is None else self.routes[RoleSpec(role, run.settings)]
+
+    async def call_apart(self, run: PlannedRun, request: Request, position: int) -> Call:
+        return await self.apart.call(
+            self.route(run, request.role), replace(request, run=run.number), position
+        )
 
 
 class ProblemTask:
@@ -98,11 +114,15 @@ class ProblemTask:
             await self.journal.close()
 
     async def _call(self, run: PlannedRun, guess: bool, request: Request, position: int) -> Call:
-        routes = None if self.aside else self._context.routes
-        route = None if routes is None else routes.get(RoleSpec(request.role, run.settings))
-        if routes is not None and route is None:
-            raise BadInput(f"{run.name} calls the role {request.role!r}, which is not among its `roles`")
+        route = None if self.aside else self._context.route(run, request.role)
         return await self.journal.call(route, replace(request, guess=guess, run=run.number), position)
+
+    async def _call_apart(self, run: PlannedRun, request: Request, position: int) -> Call:
+        try:
+            return await self._context.call_apart(run, request, position)
+        except Offline:
+            self.journal.wanted |= self._context.apart.wanted
+            raise
 
     async def _solve(self, run: PlannedRun) -> None:
         method, recorder, name = (
@@ -126,6 +146,7 @@ class ProblemTask:
             verifier=VERIFIERS[run.settings.verifier],
             scoring=method.traits.scored,
             verified=self._verified,
+            call_apart=partial(self._call_apart, run),
             given_steps=tuple(self._problem.details.get("steps", ())),
         )
         try:

@@ -53,7 +53,7 @@ def plan_trial(
     """A blank `address` stands for the stored one."""
     built_in = load_templates(None)
     own = {**built_in, **templates, "verifier": template}
-    for name in ("verifier", "verifier_repair"):
+    for name in ("verifier", "verifier_repair", "verifier_conclude"):
         try:
             check_fields(name, own[name], built_in[name])
         except BadInput as error:
@@ -86,8 +86,9 @@ async def _verify(backend: Backend, trial: Trial, solution: Solution) -> Outcome
     attempts: list[tuple[Reply, ParseResult]] = []
 
     async def attempt(_: int, messages: Messages, **sampling: Any) -> tuple[Call, ParseResult]:
+        seed = sampling.pop("seed", None)
         how = Sampling(**trial.settings.sampling_options("verifier") | sampling)
-        reply = await Draft(Request("verifier", messages, how)).answer(backend)
+        reply = await Draft(Request("verifier", messages, how, seed)).answer(backend)
         attempts.append((reply, reading := read_reply(reply, solution.steps)))
         return Call(0, "verifier", how.model, reply), reading
 

@@ -3,12 +3,15 @@
 import asyncio
 from collections import deque
 from collections.abc import Iterable
+from contextlib import suppress
+from functools import partial
 
-from prism_tui_engine.core.calls import GIVEN_UP
+from prism_tui_engine.core.calls import GIVEN_UP, BackendError
 from prism_tui_engine.core.tasks import cancel_all
 from prism_tui_engine.running.forecast import Forecast
 from prism_tui_engine.running.monitor import Monitor, Watch
 from prism_tui_engine.running.problem_task import ProblemTask, RunContext
+from prism_tui_engine.running.trial import runs_to_try, try_verifier
 from prism_tui_engine.scheduling.dispatcher import RETRIED, Dispatcher
 from prism_tui_engine.scheduling.look_ahead import LookAhead
 from prism_tui_storage import presence
@@ -39,7 +42,8 @@ class Runner:
         self._error, self._wanted, self._order = "", 0, ""
         self._failures, self._replies_at_failure = 0, 0
         self._stopped = asyncio.get_running_loop().create_future()  # with the reason
-        self._admitted = asyncio.Event()
+        self._admitted, self._missed = asyncio.Event(), asyncio.Event()
+        self._resumed = writer.engine_status.seconds > 0
 
     async def run(self, orders: Iterable[Steer] = ()) -> tuple[Status, str]:
         """How it ended, and why if it is not finished."""
@@ -49,11 +53,14 @@ class Runner:
         duties = [self._admit(), self._keep_time(), self._follow_gauges(), self._forecast.keep_rehearsing()]
         if self._context.look_ahead:
             duties.append(self._look_ahead(self._context.look_ahead))
+        if not self._resumed and self._context.routes:
+            duties.append(self._try_verifiers())
         tasks = [asyncio.ensure_future(duty) for duty in duties]
         try:
             done, _ = await asyncio.wait([*tasks, self._stopped], return_when=asyncio.FIRST_COMPLETED)
         finally:
             await cancel_all(tasks)
+            await self._context.apart.close()
             self._beat()
         for task in done:
             task.result()
@@ -80,7 +87,7 @@ class Runner:
                         continue
                     self._writer.commit_journal()
                     self._active[index] = ProblemTask(
-                        self._context, index, self._changed.set, aside=index in self._aside
+                        self._context, index, self._on_miss, aside=index in self._aside
                     )
                     self._writer.forget_decisions(index)
                     group.create_task(self._solve(index))
@@ -93,6 +100,21 @@ class Runner:
     async def _look_ahead(self, look_ahead: LookAhead) -> None:
         await self._admitted.wait()
         await look_ahead.run()
+
+    def _on_miss(self) -> None:
+        self._missed.set()
+        self._changed.set()
+
+    async def _try_verifiers(self) -> None:
+        """Beside the work, and only if there is any. A server's trouble is left to the problems to report."""
+        await self._missed.wait()
+        plan = self._context.plan
+        for run in runs_to_try(plan):
+            with suppress(BackendError):
+                result = await try_verifier(plan, run, partial(self._context.call_apart, run))
+                if not result.passed:
+                    self._writer.warn(result.text)
+        await asyncio.Event().wait()
 
     def _has_room(self) -> bool:
         """A problem's demand is known only once it has missed the journal."""

@@ -15,10 +15,11 @@ from prism_tui_engine.core.drafts import Draft
 from prism_tui_engine.core.tasks import joined, shared
 from prism_tui_engine.scheduling.limiter import CallLimiter
 from prism_tui_engine.scheduling.retries import Health, PromptRefused, Retries, reseeded
+from prism_tui_engine.scheduling.thinking import ThinkingWatch
 from prism_tui_engine.scheduling.usage import Meter
 from prism_tui_engine.settings import Settings
 from prism_tui_storage.pieces import storable
-from prism_tui_storage.records import CANCELLED, CallRow
+from prism_tui_storage.records import CANCELLED, NO_PROBLEM, CallRow
 from prism_tui_storage.writer import Writer
 
 RETRIED = "retried by a person"
@@ -66,6 +67,7 @@ class Dispatcher:
         self.health: dict[Backend, Health] = defaultdict(Health)
         self.meter = Meter(writer)
         self.replies = 0
+        self._thinking = ThinkingWatch()
         self._clock = asyncio.get_running_loop().time
         self._saving: asyncio.Future[None] | None = None
         self._ended: deque[float] = deque()  # when, of the last few replies
@@ -145,12 +147,15 @@ class Dispatcher:
         elif reply.finish_reason == GIVEN_UP:
             self._writer.add_event(request.problem, "given-up", flight.id)
         note(reply)
+        if warning := self._thinking.warning(request, reply):
+            self._writer.warn(warning)
         self._learn(flight, draft, reply, load)
         return reply
 
     def _record(self, flight: Flight, attempt: Attempt) -> None:
         self._writer.put(flight.describe(attempt))
-        self.meter.add(flight.request, attempt.reply, whole=attempt.error is None)
+        typical = flight.request.problem != NO_PROBLEM  # the reference solutions are short and easy
+        self.meter.add(flight.request, attempt.reply, whole=attempt.error is None and typical)
 
     async def _closed(self, flight: Flight, finish_reason: str, note: str = "") -> tuple[int, Reply]:
         """Journal an empty reply for a call that will never have another."""

@@ -1,5 +1,6 @@
 """Settings that choose each role's model and how it samples."""
 
+import re
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
@@ -10,8 +11,12 @@ from prism_tui_storage.errors import BadInput, unknown
 
 ROLES = ("generator", "iterator", "verifier", "comparator", "aggregator")
 JUDGES = ("verifier", "comparator")
+WRITERS = ("generator", "iterator")
 JUDGES_TOKENS = 32768
 QWEN_CONTEXT = 32768
+TOP_LOGPROBS = 20  # the most that OpenAI and vLLM give
+NAMED_A_THINKER = re.compile(r"(?i)(?<!no)(?<!no[-_])(?<!non[-_])(think|reason)|\br1\b|qwq|magistral")
+_THINKING_FAMILY = re.compile(r"(?i)gpt-oss|(smollm3|qwen3)(?!.*(base|instruct|coder))")
 _RESERVED_FIELDS = (
     "model",
     "messages",
@@ -44,6 +49,12 @@ class ModelSettings:
     reasoning_effort: Literal["auto", "low", "medium", "high"] = setting(
         "auto", "How long a reasoning model thinks. auto is medium for gpt-oss, and unsent for others."
     )
+    thinking: tuple[str, ...] = setting(
+        (),
+        "Whether a model thinks first: on, off, or as in verifier=on. By default, as it likes.",
+        commas=True,
+    )
+    token_confidence: bool = setting(False, "Keep a summary of each solution's own token confidence.")
     context_length: int | None = setting(
         None,
         "The context of a model that the engine starts. By default its own; at most 32K for Qwen.",
@@ -79,18 +90,52 @@ class ModelSettings:
             options["reasoning_effort"] = self.reasoning_effort
         elif "gpt-oss" in model.lower():
             options["reasoning_effort"] = "medium"
+        if (thinking := _switches(self.thinking).get(role)) is not None:
+            options["thinking"] = thinking
+        if role in WRITERS and self.needs_logprobs(role):
+            options["logprobs"] = TOP_LOGPROBS
         if role in self.plain_roles:
             options["extra"]["plain"] = True
         if self.extra_body:
             options["extra"]["body"] = _fields(self.extra_body)
         return options
 
+    def needs_logprobs(self, role: str) -> str:
+        """The option under which a role's calls need them, or blank."""
+        verifier = getattr(self, "verifier", None)
+        if role in WRITERS and self.token_confidence:
+            return "--token-confidence"
+        needed = (
+            verifier == "confidence" if role in WRITERS else role == "verifier" and verifier == "likelihood"
+        )
+        return f"--verifier {verifier}" if needed else ""
+
     def check(self) -> None:
+        _switches(self.thinking)
         for role in self.plain_roles:
             if role not in ROLES:
                 raise unknown("role", role, ROLES)
         if self.extra_body:
             _fields(self.extra_body)
+
+
+def usually_thinks(model: str) -> bool:
+    """As far as its name tells."""
+    name = model.rstrip("/").rpartition("/")[2]
+    return bool(NAMED_A_THINKER.search(name) or _THINKING_FAMILY.search(name))
+
+
+def _switches(given: tuple[str, ...]) -> dict[str, bool]:
+    """By role. One that names its role wins over one for all."""
+    switches: dict[str, bool] = {}
+    for each in sorted(given, key=lambda each: "=" in each):
+        role, named, switch = (part.strip() for part in each.lower().rpartition("="))
+        if switch not in ("on", "off"):
+            raise BadInput(f"--thinking takes on, off, ROLE=on or ROLE=off, not {each!r}")
+        if named and role not in ROLES:
+            raise unknown("role", role, ROLES)
+        switches |= dict.fromkeys([role] if named else ROLES, switch == "on")
+    return switches
 
 
 def _fields(text: str) -> dict[str, Any]:

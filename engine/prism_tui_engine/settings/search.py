@@ -95,9 +95,22 @@ class PrismSettings:
 class VerifierSettings:
     title: ClassVar = "Verifier"
 
-    verifier: str = setting("llm", "What labels the steps: llm, arithmetic, prm, or one from a plugin.")
+    verifier: str = setting(
+        "llm", "What scores a trace: llm, likelihood, confidence, arithmetic, prm, or one from a plugin."
+    )
     verifier_format: Literal["repair", "strict", "constrained"] = setting(
         "repair", "After an unreadable reply: ask once more, score 0, or constrain from the start."
+    )
+    verifier_trial: bool | None = setting(
+        None,
+        "Try the verifier on eight solutions of our own. By default, if 200 traces or more may be verified.",
+        transport=True,
+    )
+    likelihood_steps: bool = setting(
+        False, "Have the likelihood verifier score each step too, at a call each."
+    )
+    confidence: Literal["mean", "tail", "lowest"] = setting(
+        "mean", "What the confidence verifier goes by: all tokens, the last 2,048, or the least sure 2,048."
     )
 
 

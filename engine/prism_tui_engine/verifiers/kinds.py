@@ -73,6 +73,16 @@ KINDS = {
     "no-tags": Kind("it did not use the tags it was asked for", "Force the format.", CONSTRAIN),
     "several-verdicts": Kind("it gave verdicts that disagree", "Try a stronger model.", "--comparator-model"),
     "too-few": Kind("it held fewer solutions than were asked for", "Ask for fewer.", "--verbalized-count"),
+    "no-yes-or-no": Kind(
+        "it began with neither Yes nor No",
+        "Use a model that can reply without thinking, or prompt it as plain text.",
+        "--plain-roles",
+    ),
+    "no-logprobs": Kind(
+        "no log-probabilities were kept of the solution",
+        "Only solutions that the experiment samples itself have them.",
+        "--creation",
+    ),
     "no-answer": Kind("it gave no final answer", "Ask more firmly for a boxed answer.", "--prompts"),
 }
 

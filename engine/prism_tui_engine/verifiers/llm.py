@@ -16,8 +16,11 @@ from prism_tui_storage.pieces import Piece, Span
 Attempt = Callable[..., Awaitable[tuple[Call, ParseResult]]]
 """`attempt(number, messages, **sampling)` makes one call and reads its reply."""
 
+# At temperature 0 it would go round again. The seed is fixed, so that copies of a trace share the call.
+_TO_CONCLUDE = {"temperature": 0.6, "top_p": 0.95, "seed": 1, "thinking": False}
 
-@verifier("llm", roles=("verifier",))
+
+@verifier("llm", roles=("verifier",), tried=True)
 async def verify(search: Search, at: Position, trace: Trace) -> Feedback:
     async def attempt(number: int, messages: Messages, **sampling: Any) -> tuple[Call, ParseResult]:
         call = await search.ask(at, "verifier", messages, number, **sampling)
@@ -51,9 +54,13 @@ async def last_attempt(
     if settings.verifier_format != "repair" or reading.kind in ("", "prompt-too-long", "refused", "given-up"):
         return call, reading
     limit = settings.verifier_max_tokens
+    # An experiment that has no such template was begun before there was one, and keeps its own repairs.
+    endless = reading.kind in ("loop", "all-reasoning") and "verifier_conclude" in templates
+    template = templates["verifier_conclude" if endless else "verifier_repair"]
     return await attempt(
         1,
-        prompting.repair_prompt(templates, messages, reading.kind, count),
+        prompting.repair_prompt(template, messages, reading.kind, count),
         regex=prompting.constraint(count),
         max_tokens=prompting.more_room(limit, count) if call.reply.finish_reason == CUT_OFF else limit,
+        **(_TO_CONCLUDE if endless else {}),
     )

@@ -10,6 +10,7 @@ from prism_tui_engine.core import scoring
 from prism_tui_engine.core.calls import Reply
 from prism_tui_engine.core.replies import fault, split_reasoning
 from prism_tui_engine.verifiers import lines as scan
+from prism_tui_engine.verifiers.copies import repeats
 from prism_tui_engine.verifiers.kinds import LONGEST_NOTE
 from prism_tui_engine.verifiers.labels import Label, first_label, last_label
 from prism_tui_engine.verifiers.lines import Line, Range
@@ -84,12 +85,13 @@ class _Reader:
 
     def read(self) -> ParseResult:
         steps, checks, answers = self._sorted_lines()
-        if not (steps or checks or self.cut):
+        if not (steps or self.cut) and (not any(line.tag for line in checks) or self._has_bare_labels()):
             raise _Unreadable("no-tags", (0, len(self.text)), self._line_for(1))
         labelled = [self._step(number, line) for number, line in enumerate(steps[: self.count], 1)]
         if len(steps) > self.count:
             extra = (steps[self.count].start, steps[-1].end)
             raise _Unreadable("too-many-labels", extra, f"{_CHECK}, since the last step is step {self.count}")
+        self._refuse_copies([note for _, note in labelled])
         self._check_whole(len(steps), checks)
         self._check_numbers(steps, checks)
         labels, final = tuple(label for label, _ in labelled), self._final(checks)
@@ -123,6 +125,14 @@ class _Reader:
             self.taken += [(line.start, line.end) for line in checks]
         return steps, checks, [line for line in lines if line.tag == "answer"]
 
+    def _has_bare_labels(self) -> bool:
+        rest = (
+            line
+            for start, end in scan.gaps(self.text, self.taken)
+            for line in self.text[start:end].split("\n")
+        )
+        return any(last_label(line, 0, len(line)).value is not None for line in rest)
+
     def _is_mention(self, line: Line) -> bool:
         """Whether prose only speaks of the tag, as in "I will use <step> tags."."""
         if line.closed or line.attributes.strip() or scan.after_check(self.text, line) is not None:
@@ -151,7 +161,6 @@ class _Reader:
         self._remark(label.remarks, (label.start, label.end))
         self._remark(["unclosed-tag"] * (not line.closed), (line.start, line.end))
         self._remark(["long-note"] * (len(note.rstrip()) >= LONGEST_NOTE), (start, end))
-        self._remark(["note-copies-step"] * self._copies(number, note), (start, end))
         return label.value, (min(start, end), end)
 
     def _label_after(self, line: Line) -> Label | None:
@@ -179,6 +188,19 @@ class _Reader:
         if not only_label and self._copies(number, self.text[start:end]):
             expected = f"a note of the verifier's own on step {number}, then {_LABELS}"
             raise _Unreadable("steps-copied", line.body, expected, number)
+
+    def _refuse_copies(self, notes: list[Range]) -> None:
+        """A label on a copy, as a constraint forces one, is no judgement. A few among real notes pass."""
+        copies = [
+            (number, (start, end))
+            for number, ((start, end), step) in enumerate(zip(notes, self.sent, strict=False), 1)
+            if repeats(self.text[start:end], step) or self._copies(number, self.text[start:end])
+        ]
+        for number, note in copies[:1]:
+            if 2 * len(copies) > self.count:
+                expected = f"notes of the verifier's own: {len(copies)} of {self.count} repeat their steps"
+                raise _Unreadable("steps-copied", note, expected, number)
+            self._remark(["note-copies-step"], note)
 
     def _check_whole(self, labelled: int, checks: list[Line]) -> None:
         """Only a cut that spared the final check is harmless: without one, a reply would score as MISSING."""

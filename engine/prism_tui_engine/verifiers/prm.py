@@ -11,7 +11,7 @@ from prism_tui_engine.core.search import Search
 from prism_tui_storage.pieces import Message
 
 
-@verifier("prm", roles=("prm",))
+@verifier("prm", roles=("prm",), tried=True)
 async def verify(search: Search, at: Position, trace: Trace) -> Feedback:
     if not trace.steps:
         return Feedback("missing")

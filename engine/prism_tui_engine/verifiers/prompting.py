@@ -12,12 +12,16 @@ _TOKENS_PER_LINE = 40
 
 
 def prompt(templates: Mapping[str, str], question: str, steps: Sequence[Piece], answer: str) -> Messages:
+    """Shown in the reply's own tags, as in the paper, steps are copied by small models instead of judged."""
     tagged: list[Piece] = []
+    numbered: list[Piece] = []
     for number, step in enumerate(steps, 1):
         tagged += [SharedText("</step>\n" * (number > 1) + f'<step i="{number}">'), *_inert(step)]
+        numbered += [SharedText("\n" * (number > 1) + f"[{number}] "), *_inert(step)]
     fields: dict[str, Field] = {
         "problem": _inert(question),
         "steps": [*tagged, SharedText("</step>")],
+        "numbered_steps": numbered,
         "answer": _inert(answer),
         "count": [SharedText(len(steps))],
     }
@@ -34,10 +38,10 @@ def _inert(piece: Piece) -> list[Piece]:
     return [*pieces, Span(source, start, end)] if pieces else [piece]
 
 
-def repair_prompt(templates: Mapping[str, str], first: Messages, kind: str, count: int) -> Messages:
+def repair_prompt(template: str, first: Messages, kind: str, count: int) -> Messages:
     """The same prompt and one more line. Shown its own reply, a model tends to write it again."""
     fields = {"fault": SharedText(KINDS[kind].cause), "count": SharedText(count)}
-    line = [piece for message in render(templates["verifier_repair"], fields) for piece in message.pieces]
+    line = [piece for message in render(template, fields) for piece in message.pieces]
     last = max((k for k, message in enumerate(first) if message.role != "assistant"), default=0)
     amended = Message(first[last].role, (*first[last].pieces, SharedText("\n\n"), *line))
     return (*first[:last], amended, *first[last + 1 :])

@@ -10,9 +10,11 @@ from prism_tui_engine.backends.http.client import Client, HttpError, open_sessio
 from prism_tui_engine.backends.http.pool import ServerPool
 from prism_tui_engine.backends.http.server import Server
 from prism_tui_engine.backends.keys import key_for
-from prism_tui_engine.core.calls import Backend, BackendError, Notify, RoleSpec
+from prism_tui_engine.core.calls import Backend, BackendError, Notify, Request, RoleSpec, Sampling
+from prism_tui_engine.core.logprobs import ONE_TOKEN
 from prism_tui_engine.settings.serving import check_url
 from prism_tui_storage.errors import BadInput
+from prism_tui_storage.pieces import Message
 
 _LOADING_SECONDS = 600.0
 _TRIES = 4
@@ -24,7 +26,7 @@ async def connect(specs: Sequence[RoleSpec], notify: Notify) -> AsyncIterator[Ma
     async with open_session() as session:
         opened: dict[object, Backend] = {}
         client_for = cache(partial(Client, session))  # models on one server share what is heard from it
-        backends = {}
+        backends, probed = {}, set()
         for spec in specs:
             role, settings = spec
             model, urls = settings.model_for(role), settings.base_url_for(role)
@@ -36,6 +38,9 @@ async def connect(specs: Sequence[RoleSpec], notify: Notify) -> AsyncIterator[Ma
                 clients = [client_for(url, key, settings.timeout) for url, key in keys.items()]
                 opened[place] = await _open([Server(client, model, notify) for client in clients], notify)
             backends[spec] = opened[place]
+            if settings.needs_logprobs(role) and place not in probed:
+                probed.add(place)
+                await _require_logprobs(opened[place], spec)
         yield backends
 
 
@@ -51,6 +56,25 @@ async def _open(servers: Sequence[Server], notify: Notify) -> Backend:
     for error in errors:
         notify(f"{error}; the other servers take its share until it answers")
     return ServerPool(servers) if len(servers) > 1 else servers[0]
+
+
+async def _require_logprobs(backend: Backend, spec: RoleSpec) -> None:
+    """No server says whether it gives them, so it is asked for one token. Passing trouble is let pass."""
+    role, settings = spec
+    sampling = Sampling(**settings.sampling_options(role) | ONE_TOKEN | {"temperature": 0.0})
+    try:
+        if (await backend.complete(Request(role, (Message("user", ("Say OK.",)),), sampling))).logprobs:
+            return
+        cause = "it sent none"
+    except BackendError as error:
+        if error.retry:
+            return
+        cause = str(error)
+    option, url = settings.needs_logprobs(role), settings.base_url_for(role)[0]
+    raise BadInput(
+        f"{option} needs log-probabilities, and {url} gives none for {sampling.model} ({cause}); "
+        "use vLLM, SGLang or llama.cpp, or run the model in process"
+    )
 
 
 async def _greet(server: Server, notify: Notify) -> None:

@@ -48,7 +48,11 @@ VLLM = Dialect(
     stream_options=_COUNTING,
 )
 SGLANG = Dialect(
-    constraint=lambda regex: {"regex": regex}, continuation=_CONTINUE_FINAL, neutral=_NEUTRAL, own=True, template_options=True
+    constraint=lambda regex: {"regex": regex},
+    continuation=_CONTINUE_FINAL,
+    neutral=_NEUTRAL,
+    own=True,
+    template_options=True,
 )
 LLAMA_CPP = Dialect(
     constraint=lambda regex: {"grammar": to_gbnf(regex)},

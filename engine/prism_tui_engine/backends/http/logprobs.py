@@ -29,6 +29,8 @@ def add_logprobs(tally: LogprobTally, field: Any) -> None:
         found = msgspec.convert(field or {}, _Logprobs)
     except (msgspec.ValidationError, RecursionError):
         return
-    places = [[(each.token, each.logprob) for each in place.top_logprobs or ()] for place in found.content or ()]
+    places = [
+        [(each.token, each.logprob) for each in place.top_logprobs or ()] for place in found.content or ()
+    ]
     for place in places or [list(each.items()) for each in found.top_logprobs or () if each]:
         tally.add([logprob for _, logprob in place], [storable(token) for token, _ in place])

@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
+from prism_tui_engine.settings.models import NAMED_A_THINKER
+
 _OPEN, _CLOSE = "<think>", "</think>"
 _QUESTION = "What is 2 + 2?"
-_NAMED_A_THINKER = re.compile(r"(?i)(?<!no)(?<!no[-_])(?<!non[-_])(think|reason)|\br1\b|qwq|magistral")
 
 # By how the architecture's name begins: families with a format of their own, and often no template.
 BY_ARCHITECTURE = {
@@ -56,7 +57,7 @@ def reasoning_parser(chat: Chat) -> str | None:
     marked = next((parser for marker, parser in BY_MARKER.items() if marker in chat.template), None)
     if own := _of_architecture(chat, BY_ARCHITECTURE) or marked:
         return own
-    named = bool(_NAMED_A_THINKER.search(chat.name))
+    named = bool(NAMED_A_THINKER.search(chat.name))
     if named and chat.has_token("[THINK]"):
         return "mistral"
     usual, on, off = (_reply_opening(chat.template, thinking) for thinking in (None, True, False))
