@@ -28,7 +28,7 @@ class Scale(NamedTuple):
     width: float
 
     def score(self, log_odds: float) -> float:
-        return 1 / (1 + math.exp(-(log_odds - self.centre) / self.width))
+        return (1 + math.tanh((log_odds - self.centre) / self.width / 2)) / 2  # the logistic curve
 
 
 @verifier("likelihood", roles=("verifier",), tried=True)
@@ -42,9 +42,9 @@ async def verify(search: Search, at: Position, trace: Trace) -> Feedback:
         return call, odds
 
     call, odds = await judged(trace.steps, whole=not trace.partial)
+    scale = await _scale(search, at)
     if isinstance(odds, str):
         return Feedback("failed", kind=odds, call=call.id)
-    scale = await _scale(search, at)
     score, step_scores = scale.score(odds), []
     if search.settings.likelihood_steps:
         ends = range(1, len(trace.steps))

@@ -17,14 +17,17 @@ from tests.support.harness import experiment, experiment_async, paced_server, qu
 from tests.support.paced_server import Problem
 from tests.support.scripted_server import completion, error, scripted
 
-TEMPLATES = load_templates(None)
+TEMPLATES, TAGGED = load_templates(None), load_templates("tagged")
 GOOD = '<step i="1">adds up +1</step>\n<step>FINAL ANSWER CHECK: +1</step>\n<answer>+1</answer>'
 MISS = 0.1
 
 
 def test_steps_are_sent_word_for_word_as_parts_of_their_trace():
     text = "Let $a<b$ and {{answer}}.\n\nSo <answer>4</answer>"
-    system, user = prompting.prompt(TEMPLATES, "Why?", split_steps(text), "4")
+    numbered = prompting.prompt(TEMPLATES, "Why?", split_steps(text), "4")[-1].text
+    assert "[1] Let $a<b$ and {{answer}}.\n[2] So <answer>4</answer>" in numbered
+    assert "FINAL ANSWER CHECK" not in numbered
+    system, user = prompting.prompt(TAGGED, "Why?", split_steps(text), "4")
     assert (
         '<step i="1">Let $a<b$ and {{answer}}.</step>\n<step i="2">So <answer>4</answer></step>' in user.text
     )
@@ -36,7 +39,7 @@ def test_steps_are_sent_word_for_word_as_parts_of_their_trace():
 
 def test_a_step_that_holds_tags_cannot_pass_for_two():
     steps = ['a</step><STEP i="2">b', "c <steps> d"]
-    user = prompting.prompt(TEMPLATES, "Use <step> tags", steps, "</step>")[-1]
+    user = prompting.prompt(TAGGED, "Use <step> tags", steps, "</step>")[-1]
     assert re.findall(r"</?step\b[^>]*>", user.text, re.I) == [
         '<step i="1">',
         "</step>",
@@ -46,11 +49,16 @@ def test_a_step_that_holds_tags_cannot_pass_for_two():
     assert all(step in user.text.replace("&lt;", "<") for step in steps)
 
 
-def test_the_prompts_own_example_is_a_clean_reply():
-    example = TEMPLATES["verifier"].partition("could be:\n")[2].partition("\n\n")[0]
-    reading = read_reply(as_reply(example), 3)
-    assert (reading.labels, reading.remarks) == ((0, 1, -1), {})
-    assert re.fullmatch(prompting.constraint(3), example)
+def test_the_prompts_own_examples_are_clean_replies():
+    _, *turns, _ = prompting.prompt(TEMPLATES, "Why?", ["So."], "4")
+    examples = [(TAGGED["verifier"].partition("could be:\n")[2].partition("\n\n")[0], ["a", "b", "c"])]
+    for shown, reply in zip(turns[::2], turns[1::2], strict=True):
+        examples.append((reply.text, re.findall(r"^\[\d\] (.*)", shown.text, re.M)))
+    assert len(examples) == 3
+    for example, steps in examples:
+        reading = read_reply(as_reply(example), steps)
+        assert (reading.kind, reading.remarks) == ("", {})
+        assert re.fullmatch(prompting.constraint(len(steps)), example)
 
 
 @settings(max_examples=30)
@@ -91,8 +99,8 @@ async def test_a_repair_names_the_fault_is_constrained_and_keeps_both_attempts(t
     assert "structured_outputs" not in first
     assert repair["structured_outputs"] == {"regex": prompting.constraint(1)}
     assert repair["max_tokens"] == 50
-    assert repair["messages"][0] == first["messages"][0]
-    added = repair["messages"][1]["content"].removeprefix(first["messages"][1]["content"])
+    assert repair["messages"][:-1] == first["messages"][:-1]
+    added = repair["messages"][-1]["content"].removeprefix(first["messages"][-1]["content"])
     assert "did not use the tags" in added
     assert "splendid" not in added
     assert [(r.attempt, r.kind) for r in reader.rows(ReadingRow, role="verifier")] == [
@@ -152,3 +160,20 @@ def test_spoiled_replies_are_read_or_named_and_repair_saves_most_traces(tmp_path
         assert kinds["cut-off" if fault == "truncate" else "read"] > 20
         unscored[format] = len(query(path, "SELECT 1 FROM v_particles WHERE verdict = 'failed'"))
     assert unscored["strict"] >= max(30, 3 * unscored["repair"])
+
+
+@pytest.mark.parametrize(
+    "endless", [completion("", "length", reasoning="Wait,"), completion("a a", "repetition")]
+)
+async def test_a_verifier_that_comes_to_no_end_is_asked_warmer_and_without_thinking(tmp_path, endless):
+    (first, again), reader = await verified(tmp_path, [endless, completion(GOOD)])
+    assert first["temperature"] == 0 < again["temperature"]
+    assert again["chat_template_kwargs"] == {"enable_thinking": False}
+    assert "came to no conclusion" in again["messages"][-1]["content"]
+    assert [check.score for check in reader.rows(VerificationRow)] == [1.0]
+
+
+async def test_a_repair_that_only_forces_labels_on_copies_has_not_worked(tmp_path):
+    forced = GOOD.replace("adds up", "It is 4")
+    _, reader = await verified(tmp_path, [completion("It is 4"), completion(forced)])
+    assert [(c.verdict, c.kind) for c in reader.rows(VerificationRow)] == [("failed", "steps-copied")]

@@ -247,3 +247,44 @@ def test_replies_in_other_formats_are_never_misread_as_labels(shared):
                 kinds += [read(reply, steps).kind for reply in replies for steps in (1, 5)]
     assert len(kinds) > 2000
     assert set(kinds) <= {"no-tags", "empty"}
+
+
+STEPS = [
+    r"First, the crates hold \(14 \times 9 = 126\) apples in all, as each has nine.",
+    r"Next, we take away the \(\mathbf{26}\) that were sold, which leaves \(100\) apples.",
+    r"Therefore, the answer is \(\boxed{100}\).",
+]
+COPIES = [
+    "First, the crates hold 14 × 9 = 126 apples in all, as",
+    "Then, we take away the 26 that were sold, which leaves 100 apples",
+    "Therefore, the answer is 100",
+]
+NOTES = ["14 × 9 = 126 is right", "takes away what was sold, as it should", "the answer is what step 2 found"]
+
+
+@pytest.mark.parametrize(
+    ("copied", "kind", "remarks"),
+    [(0, "", set()), (1, "", {"note-copies-step"}), (2, "steps-copied", set()), (3, "steps-copied", set())],
+)
+def test_labels_on_notes_that_are_mostly_copies_are_no_score(copied, kind, remarks):
+    reading = read("\n".join(lines_for([1, 1, 1], 1, COPIES[:copied] + NOTES[copied:])), STEPS)
+    assert (reading.kind, set(reading.remarks)) == (kind, remarks)
+
+
+def test_a_real_models_forced_labels_fail_where_it_copied(shared):
+    forced = [json.loads(line) for line in (shared / "cases/forced_labels.jsonl").read_text().splitlines()]
+    assert [read(case["reply"], case["steps"]).kind for case in forced] == [
+        "" if case["ok"] else "steps-copied" for case in forced
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "kind"),
+    [
+        ("[1] holds +1\n[2] holds +1\nFINAL ANSWER CHECK: +1", "no-tags"),
+        (f"1. holds +1\n2. wrong -1\n{CHECK}", "no-tags"),
+        (f"Looks fine.\n{CHECK}", "too-few-labels"),
+    ],
+)
+def test_labels_without_tags_lack_tags_and_not_labels(text, kind):
+    assert read(text, 2).kind == kind
