@@ -61,7 +61,7 @@ def test_chances_near_1_become_weights_that_select_and_the_file_audits_and_forks
 async def test_steps_are_scored_on_request_by_prompts_that_begin_alike(tmp_path):
     model = JudgingModel()
     path = await model.run(tmp_path / "a.db", verifier="likelihood", likelihood_steps=True, depth=0)
-    sql = "SELECT DISTINCT correct, step, label FROM v_steps JOIN v_particles USING (run, problem, iteration, slot)"
+    sql = "SELECT DISTINCT correct, step, label FROM v_steps JOIN v_particles USING (problem, slot)"
     labelled = sorted(tuple(row.values()) for row in query(path, sql))
     assert labelled == [(0, 1, 1), (0, 2, -1), (0, 3, -1), (1, 1, 1), (1, 2, 1), (1, 3, 1)]
     prompts = [each.messages[-1].text for each in model.requests if "Draft" in each.messages[-1].text]

@@ -170,8 +170,7 @@ def test_a_copied_step_that_ends_like_a_label_is_not_labelled():
     assert (
         read(f'<step i="1">So the remainder: 0</step>{CHECK}', ["So the remainder: 0"]).kind == "steps-copied"
     )
-    labelled = read(f'<step i="1">7 + 5 = 12 +1</step>{CHECK}', ["7 + 5 = 12"])
-    assert (labelled.labels, set(labelled.remarks)) == ((1,), {"note-copies-step"})
+    assert read(f'<step i="1">7 + 5 = 12 +1</step>{CHECK}', ["7 + 5 = 12"]).kind == "steps-copied"
 
 
 def test_an_answer_line_that_contradicts_the_labels_is_noted_and_ignored():
