@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from statistics import fmean, pstdev
+from statistics import median
 from typing import NamedTuple
 
 from prism_tui_engine.core.calls import BackendError, Call, Reply
@@ -103,4 +103,9 @@ async def _scale(search: Search, at: Position) -> Scale:
 
 
 def fit_scale(sound: Sequence[float], flawed: Sequence[float]) -> Scale:
-    return Scale((fmean(sound) + fmean(flawed)) / 2, max(_NARROWEST, pstdev([*sound, *flawed]) / 2))
+    """Real solutions, flawed or not, get nearly the odds of sound references, so the steep part goes there.
+
+    Further down the curve is exponential, so that weights keep their ratios on problems of any difficulty.
+    """
+    width = max(_NARROWEST, (median(sound) - median(flawed)) / 10)
+    return Scale(median(sound) - width, width)

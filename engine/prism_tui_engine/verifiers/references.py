@@ -18,12 +18,13 @@ def _pair(question: str, start: str, right: tuple[str, str], wrong: tuple[str, s
     ]
 
 
+# The flaws are glaring: they are to show a verifier that is broken, and not one that is middling.
 REFERENCES = (
     *_pair(
         "A shelf holds 12 boxes of 7 pens. Then 9 pens are taken. How many pens are left?",
         r"The boxes hold $12 \times 7 = 84$ pens in all.",
         ("Taking 9 away leaves $84 - 9 = 75$ pens.", "75"),
-        ("Taking 9 away leaves $84 - 9 = 63$ pens.", "63"),
+        (r"Taking 9 away leaves $84 \times 9 = 300$ pens.", "300"),
     ),
     *_pair(
         "A coat costs 80 dollars. In a sale its price is cut by 25%. What does it cost in the sale?",
@@ -32,15 +33,15 @@ REFERENCES = (
         ("The price in the sale is $80 + 20 = 100$ dollars.", "100"),
     ),
     *_pair(
-        "Solve $5x - 4 = 2x + 17$.",
-        "Taking $2x$ from both sides gives $3x - 4 = 17$.",
-        ("Then $3x = 21$, and $x = 7$.", "7"),
-        (r"Then $3x = 13$, and $x = \frac{13}{3}$.", r"\frac{13}{3}"),
+        "What number $x$ satisfies $3x + 6 = 21$?",
+        "Taking 6 from both sides gives $3x = 15$.",
+        ("Dividing both sides by 3 gives $x = 5$.", "5"),
+        ("Dividing both sides by 3 gives $x = 45$.", "45"),
     ),
     *_pair(
-        "A rectangle has a perimeter of 26 and a width of 4. What is its area?",
-        "The area is the width times the length, so we need the length.",
-        (r"The length is $26 / 2 - 4 = 9$, which gives an area of $4 \times 9 = 36$.", "36"),
-        (r"The length is $26 - 4 = 22$, which gives an area of $4 \times 22 = 88$.", "88"),
+        "A train goes at 60 km an hour for 2 hours, and then 30 km further. How far does it go in all?",
+        r"In the first 2 hours it goes $60 \times 2 = 120$ km.",
+        ("With the further 30 km, it goes $120 + 30 = 150$ km.", "150"),
+        ("With the further 30 km, it goes $120 / 30 = 4$ km.", "4"),
     ),
 )
