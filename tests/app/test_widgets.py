@@ -6,15 +6,16 @@ from rich.cells import cell_len
 
 from prism_tui.app.base import Page
 from prism_tui.app.widgets.chart import Chart, Series, scaled
-from prism_tui.app.widgets.table import WINDOW, Column, Table, widths
+from prism_tui.app.widgets.table import WINDOW, Column, LazyTable, widths
 from prism_tui.app.widgets.text import clean, percent, safe
-from prism_tui.app.widgets.textview import Block, TextView, wrap
+from prism_tui.app.widgets.textview import TextView
+from prism_tui.app.widgets.wrapping import paragraph, wrap
 from prism_tui_storage.errors import BadInput
 from tests.app.driving import driving
 
 
 class Holding(Page):
-    CSS = "Table, TextView, Chart { height: 1fr; }"
+    CSS = "LazyTable, TextView, Chart { height: 1fr; }"
 
     def __init__(self, widget):
         super().__init__()
@@ -60,7 +61,7 @@ async def test_a_table_fetches_only_the_rows_in_view():
         asked.append(stop - start)
         return range(start, stop)
 
-    async with showing(lambda: Table([Column("n", 30)], lambda n: [f"a[i] [/{n}"])) as user:
+    async with showing(lambda: LazyTable([Column("n", 30)], lambda n: [f"a[i] [/{n}"])) as user:
         user.app.screen.widget.show(1_000_000, fetch)
         await user.press("G", "k")
         assert "▸a[i] [/999998" in user.text
@@ -73,15 +74,15 @@ async def test_rows_that_cannot_be_read_are_a_message():
     def fetch(start, stop):
         raise BadInput("x.db is damaged")
 
-    async with showing(lambda: Table([Column("n", 9)], lambda n: [n])) as user:
+    async with showing(lambda: LazyTable([Column("n", 9)], lambda n: [n])) as user:
         user.app.screen.widget.show(5, fetch)
         await user.press("j", "enter")
         assert user.messages == ["x.db is damaged"]
 
 
 async def test_a_long_text_keeps_its_place_through_a_resize():
-    async with showing(lambda: TextView(*(Block("word " * 60, f"{k}: ") for k in range(500)))) as user:
-        user.app.screen.widget.go_to(321)
+    async with showing(lambda: TextView(*(paragraph("word " * 60, f"{k}: ") for k in range(500)))) as user:
+        user.app.screen.widget.go_to(321, context=0)
         await user.pilot.resize_terminal(50, 24)
         await user.settle()
         assert user.text.splitlines()[1].startswith("321: word")
@@ -97,6 +98,16 @@ async def test_a_chart_survives_any_values():
     async with showing(lambda: Chart("wild")) as user:
         for limits in (None, (0, 1), (3, 3)):
             series = Series("a", wild), Series("b", range(100_000)), Series("c", [1], x=[1e300])
-            user.app.screen.widget.show(*series, y=limits, rule=math.nan, cursor=1e300)
+            user.app.screen.widget.show(*series, y=limits, rule=math.nan)
             await user.settle()
             assert "wild  ● a  ◆ b  ▲ c" in user.text and user.text.count("●") > 1
+
+
+async def test_the_scroll_bar_can_be_dragged_through_one_long_paragraph():
+    async with showing(lambda: TextView("\n".join(f"line {k}" for k in range(1000)))) as user:
+        await user.pilot.mouse_down(offset=(79, 1))
+        await user.pilot.hover(offset=(60, 22))
+        await user.pilot.mouse_up(offset=(60, 22))
+        await user.pilot.hover(offset=(79, 1))
+        await user.settle()
+        assert "line 999" in user.text

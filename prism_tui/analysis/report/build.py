@@ -7,10 +7,10 @@ from msgspec import Struct
 
 from prism_tui.analysis.diffusion.diagnosis import Diagnosis, diagnose
 from prism_tui.analysis.intervals import Estimate
+from prism_tui.analysis.outcomes import Outcomes, Step
 from prism_tui.analysis.report.budget import Matched, matched_votes
 from prism_tui.analysis.report.comparison import Comparison, Point, comparisons, entries, frontier, reference
 from prism_tui.analysis.report.grouping import ProblemSet, problem_sets
-from prism_tui.analysis.report.outcomes import Outcomes, Step
 from prism_tui.analysis.report.summary import Summary, summarize
 from prism_tui_engine.settings.prices import Prices
 from prism_tui_storage.errors import unknown
@@ -19,7 +19,7 @@ from prism_tui_storage.reader import Reader
 from prism_tui_storage.records import EventRow, ProblemRow
 
 
-class Run(Struct, frozen=True):
+class RunSummary(Struct, frozen=True):
     """One repeat of one method, in brief. Scripts depend on these names."""
 
     file: str
@@ -53,7 +53,7 @@ class Dataset(Struct, frozen=True):
 
 
 class Report(Struct, frozen=True):
-    runs: list[Run]
+    runs: list[RunSummary]
     datasets: list[Dataset]
     diffusion: list[Diagnosis]  # one for each file with diffusion runs
     prices: Prices | None
@@ -105,11 +105,11 @@ def _events(problems: ProblemSet) -> tuple[dict[str, int], list[str]]:
     return kinds, list(dict.fromkeys(names))
 
 
-def _run(dataset: str, outcomes: Outcomes, summary: Summary) -> Run:
+def _run(dataset: str, outcomes: Outcomes, summary: Summary) -> RunSummary:
     def value(estimate: Estimate | None) -> float | None:
         return estimate.mean if estimate else None
 
-    return Run(
+    return RunSummary(
         file=str(outcomes.reader.path),
         run=outcomes.run.run,
         dataset=dataset,

@@ -3,10 +3,9 @@
 import asyncio
 import shlex
 from collections.abc import Sequence
-from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.containers import Horizontal, Vertical
 from textual.content import Content
 from textual.widgets import Input, Label, TextArea
@@ -14,7 +13,8 @@ from textual.widgets import Input, Label, TextArea
 from prism_tui.analysis.clinic.incidents import load_incident
 from prism_tui.app.base import Page
 from prism_tui.app.clinic import marking
-from prism_tui.app.widgets.table import Column, Table
+from prism_tui.app.widgets.base import pane, reporting
+from prism_tui.app.widgets.table import Cells, Column, LazyTable
 from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, RIGHT, clean, one_line, safe
 from prism_tui.app.widgets.textview import TextView
 from prism_tui_engine.backends.keys import key_for
@@ -36,7 +36,6 @@ _COLUMNS = (
 
 
 class RetryScreen(Page):
-    CSS_PATH = "clinic.tcss"
     HELP = """
         Edit the verifier's prompt or its settings, and send the chosen traces to a server again. The \
 experiment is never changed; to apply what works, save the prompt and fork it. Tab moves between the fields.
@@ -48,55 +47,43 @@ may come from anyone. Type an address to have the key in PRISM_API_KEY or OPENAI
 A blank token limit sends none.
     """
     AUTO_FOCUS = "TextArea"
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("ctrl+r", "retry", "retry", priority=True, tooltip="Send the traces to the server"),
         Binding("ctrl+l", "next_format", "format", priority=True, tooltip="As --verifier-format"),
         Binding("ctrl+o", "save", "save prompt", priority=True, tooltip="To a new folder, for --prompts"),
     ]
 
     def __init__(self, reader: Reader, run: int, rows: Sequence[Listed]) -> None:
-        super().__init__()
+        super().__init__(reader.path.stem, "clinic", "retry")
         self.add_class("clinic")
         self._reader, self._run = reader, run
-        self._rows = list({(row.reading.problem, row.reading.trace): row for row in reversed(rows)}.values())[
-            ::-1
-        ]
+        traces = {(row.reading.problem, row.reading.trace): row for row in reversed(rows)}
+        self._rows = list(reversed(traces.values()))
         self._config = reader.runs[run - 1].config
         self._templates = load_templates(None) | reader.experiment.templates
         self._stored = make_settings({}, self._config)
         self._format = str(self._stored.verifier_format)
         self._outcomes: dict[int, Outcome] = {}
         self._sending = False
-        self._prompt = TextArea(clean(self._templates["verifier"]), compact=True, classes="pane")
+        self._prompt = TextArea(clean(self._templates["verifier"]), compact=True)
         self._server = Input(placeholder="type an address", compact=True, id="server")
         self._model = Input(clean(self._stored.model_for("verifier")), compact=True, id="model")
         self._limit = Input(str(self._stored.verifier_max_tokens or ""), "none", compact=True, id="limit")
-        self._table = Table(_COLUMNS, self._cells)
+        self._table = LazyTable(_COLUMNS, self._cells)
         self._address, self._reply = TextView(id="address"), TextView()
         self._address.can_focus = False
-
-    def crumbs(self) -> Sequence[str | Content]:
-        return self._reader.path.stem, "clinic", "retry"
 
     def status(self) -> str:
         read = sum(isinstance(each, list) and each[-1][1].ok for each in self._outcomes.values())
         done = f"{read} of {len(self._rows)} read · " if self._outcomes else ""
-        return f"{'sending · ' * self._sending}{done}format {self._format}"
+        return f"{'sending · ' if self._sending else ''}{done}format {self._format}"
 
     def body(self) -> ComposeResult:
-        self._prompt.border_title, self._reply.border_title = "verifier.txt", "New reply"
-        yield Horizontal(
-            Label("Server"),
-            self._server,
-            Label("Model"),
-            self._model,
-            Label("Tokens"),
-            self._limit,
-            id="fields",
-        )
+        fields = Label("Server"), self._server, Label("Model"), self._model, Label("Tokens"), self._limit
+        yield Horizontal(*fields, id="fields")
         yield self._address
-        results = Vertical(self._table.add_class("pane"), self._reply.add_class("pane"))
-        yield Horizontal(self._prompt, results)
+        results = Vertical(pane(self._table), pane(self._reply, "New reply"))
+        yield Horizontal(pane(self._prompt, "verifier.txt"), results)
 
     def on_mount(self) -> None:
         self.on_input_changed()
@@ -107,32 +94,27 @@ A blank token limit sends none.
         if typed := self._server.value.strip():
             line = safe("Calls go to ") + safe(typed, ACCENT) + ", with your API key if one is set."
         elif stored:
-            key = (
-                "your API key, as OPENAI_BASE_URL names it"
-                if key_for(stored, "verifier").secret
-                else "no API key"
-            )
+            named = key_for(stored, "verifier").secret
+            key = "your API key, as OPENAI_BASE_URL names it" if named else "no API key"
             line = safe("Calls go to the stored address ") + safe(stored, ACCENT) + f", with {key}."
         else:
             line = safe("This experiment used no server. Type the address of one.", FAILED)
         self._address.show(line)
 
     def on_input_submitted(self) -> None:
-        self.action_retry()
+        with reporting(self):
+            self.action_retry()
 
-    def _cells(self, place: int) -> Sequence[str | Content]:
+    def _cells(self, place: int) -> Cells:
         row, outcome = self._rows[place], self._outcomes.get(place)
-        before = (
-            one_line(f"! {row.reading.kind}", FAILED)
-            if row.reading.kind
-            else one_line(f"~ {row.reading.remarks}")
-        )
+        kind = row.reading.kind
+        before = one_line(f"! {kind}", FAILED) if kind else one_line(f"~ {row.reading.remarks}")
         if outcome is None:
-            after = safe("…" * self._sending, MUTED)
+            after = safe("…" if self._sending else "", MUTED)
         elif isinstance(outcome, BackendError):
             after = safe("no reply", FAILED)
         elif (reading := outcome[-1][1]).ok:
-            after = safe(f"✓ {reading.score:.2f}{' repaired' * (len(outcome) > 1)}", RIGHT)
+            after = safe(f"✓ {reading.score:.2f}{' repaired' if len(outcome) > 1 else ''}", RIGHT)
         else:
             after = marking.verdict(reading)
         return one_line(row.name), marking.grade(row.correct), before, after
@@ -141,7 +123,7 @@ A blank token limit sends none.
         self._table.show_rows(range(len(self._rows)))
         self.retitle()
 
-    def on_table_highlighted(self) -> None:
+    def on_lazy_table_highlighted(self) -> None:
         outcome = self._outcomes.get(self._table.cursor)
         if outcome is None:
             self._reply.show(safe("Waiting." if self._sending else "Press ctrl+r to send.", MUTED))
@@ -151,7 +133,7 @@ A blank token limit sends none.
             blocks: list[Content] = []
             for reply, reading in outcome:
                 blocks += [marking.verdict(reading), *marking.explained(reading)]
-                blocks += [marking.marked(reply.content, reading)[0], Content()]
+                blocks += [marking.marked(reply.content, reading), Content()]
             self._reply.show(*blocks)
 
     def _changes(self) -> dict[str, str | None]:
@@ -166,10 +148,8 @@ A blank token limit sends none.
         self.retitle()
 
     def action_retry(self) -> None:
-        address = self._server.value.strip()
-        trial = retrial.plan_trial(
-            self._config, self._templates, self._prompt.text, address, **self._changes()
-        )
+        address, changes = self._server.value.strip(), self._changes()
+        trial = retrial.plan_trial(self._config, self._templates, self._prompt.text, address, **changes)
         if not self._sending:
             self._outcomes, self._sending = {}, True
             self._redraw()
@@ -187,7 +167,7 @@ A blank token limit sends none.
             self._outcomes[place] = outcome
             self._redraw()
 
-        with self.app.reporting():
+        with reporting(self):
             await retrial.retry(trial, await asyncio.to_thread(self._load), report, self.notify)
         self._sending = False
         self._redraw()
@@ -195,15 +175,8 @@ A blank token limit sends none.
     def action_save(self) -> None:
         folder = retrial.save_prompts(self._templates | {"verifier": self._prompt.text})
         stored = {"verifier_model": self._stored.model_for("verifier")}
-        words = [
-            "prism-tui",
-            "fork",
-            str(self._reader.path),
-            "--out",
-            "retried.db",
-            "--set",
-            f"prompts={folder}",
-        ]
+        words = ["prism-tui", "fork", str(self._reader.path), "--out", "retried.db"]
+        words += ["--set", f"prompts={folder}"]
         for name, value in self._changes().items():
             if str(value) != str(stored.get(name, getattr(self._stored, name))):
                 words += ["--set", f"{name}={value}"]

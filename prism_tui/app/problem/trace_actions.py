@@ -1,0 +1,87 @@
+"""The keys that act on a trace, wherever one is selected."""
+
+from typing import ClassVar
+
+from textual.binding import Binding
+
+from prism_tui.analysis.forks.whatif import choices
+from prism_tui.analysis.population.lineage import GridPosition
+from prism_tui.analysis.why.problem_view import ProblemView
+from prism_tui.app.problem.call import CallScreen
+from prism_tui.app.problem.diff import DiffScreen
+from prism_tui.app.problem.overrule import OverruleScreen
+from prism_tui.app.problem.selection import Selection, last_change, rival, shown_at
+from prism_tui.app.steering import SteeringScreen
+from prism_tui_storage.records import NO_SLOT, UseRow
+
+DIFF = Binding("d", "diff", "diff", tooltip="The proposal against its parent")
+TRACE_ACTIONS = (
+    Binding("c", "calls", "calls", tooltip="The raw prompts and replies"),
+    Binding("f", "overrule", "overrule", tooltip="Change a label or a decision, in a fork"),
+    Binding("C", "clinic", "clinic", show=False, tooltip="On this trace's verifier failure, if any"),
+    Binding("D", "diff_rival", "right against wrong", tooltip="Diff with the best trace of the other kind"),
+)
+
+
+class TraceActionsScreen(SteeringScreen):
+    """A subclass puts DIFF and TRACE_ACTIONS among its bindings, where it wants them in the key bar."""
+
+    ONE_TRACE: ClassVar[bool] = False  # else a cell is selected, with the proposal that was made there
+
+    def place(self) -> tuple[ProblemView, GridPosition] | None:
+        raise NotImplementedError
+
+    def picked(self) -> Selection | None:
+        return shown_at(*place) if (place := self.place()) else None
+
+    def open_diff(self, old: Selection, new: Selection) -> None:
+        self.app.push_screen(DiffScreen(self.reader, old, new))
+
+    def action_diff(self) -> None:
+        if (shown := self.picked()) and (pair := last_change(shown, own=self.ONE_TRACE)):
+            self.open_diff(*pair)
+        else:
+            self.notify("There is no parent to compare with. In the population, m marks any two traces.")
+
+    def action_diff_rival(self) -> None:
+        if (shown := self.picked()) and (other := rival(shown)):
+            self.open_diff(*((shown, other) if shown.trace.correct else (other, shown)))
+        else:
+            self.notify("This run has no right trace and wrong one to compare here")
+
+    def action_calls(self) -> None:
+        if not (place := self.place()):
+            return
+        (view, position), first = place, None
+        positions = [position]
+        if position.iteration > view.lineage.last:
+            positions = [GridPosition(view.lineage.last, NO_SLOT)]
+            first = next((pick.call for pick in view.history.answers.values() if pick.call), None)
+        elif shown := self.picked():
+            born = view.lineage.birth(*shown.position)
+            positions[:0] = [] if shown.proposed else [born.position, shown.verified_at]
+            first = self.failed_call() or shown.trace.call
+        uses = [
+            use
+            for t, slot in dict.fromkeys(positions)
+            for use in self.reader.rows(
+                UseRow, problem=view.problem.problem, run=view.run.run, iteration=t, slot=slot
+            )
+        ]
+        if uses or first:
+            self.app.push_screen(CallScreen(self.reader, first or uses[0].call, among=uses))
+        else:
+            self.notify("An imported file holds no calls" if view.imported else "No model was called here")
+
+    def failed_call(self) -> int | None:
+        shown = self.picked()
+        return shown.check.call if shown and shown.check and shown.check.verdict == "failed" else None
+
+    def action_clinic(self) -> None:
+        self.app.open_clinic(self.reader, self.run, self.failed_call())
+
+    def action_overrule(self) -> None:
+        if (place := self.place()) and (found := choices(*place)):
+            self.app.push_screen(OverruleScreen(self.reader, *place, found))
+        else:
+            self.notify("There is no label or decision to overrule here")
