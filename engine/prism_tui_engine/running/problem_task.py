@@ -148,6 +148,8 @@ class ProblemTask:
             verified=self._verified,
             call_apart=partial(self._call_apart, run),
             given_steps=tuple(self._problem.details.get("steps", ())),
+            programs="tests" in self._problem.details,
+            old_readings=self._context.old_readings,
         )
         try:
             with self._predicted(run, search, recorder) as search:

@@ -4,13 +4,15 @@ import random
 
 import numpy as np
 import torch
+from msgspec.structs import replace
 from torch import Tensor
 
 from prism_tui_engine.backends.local.chat import Chat
 from prism_tui_engine.backends.local.sampling import Draw
 from prism_tui_engine.core.calls import CUT_OFF, OVERFLOW, Reply, Request
+from prism_tui_engine.core.endings import with_plain_ending
 from prism_tui_engine.core.logprobs import LogprobTally
-from prism_tui_engine.core.replies import split_reasoning
+from prism_tui_engine.core.replies import as_reply
 
 
 class Generation:
@@ -65,11 +67,12 @@ class Generation:
         assert self.finish_reason
         before = self.tokens[: self._start][-4:] if self._continues else []
         text = self._chat.tagged(self._chat.text(self.tokens[self._start :], before), self._began_reasoning)
-        reasoning, content = split_reasoning(text)
+        reply = as_reply(text)
+        reasoning, content = reply.reasoning, reply.content
         end, stop = min(((content.find(s), s) for s in self._stops if s in content), default=(None, ""))
         written = len(self.tokens) - self._start
-        counts, logprobs = (self._start, written), self._tally.summary()
-        return Reply(content[:end], reasoning, self.finish_reason, *counts, stop_text=stop, logprobs=logprobs)
+        reply = Reply(content[:end], reasoning, self.finish_reason, self._start, written, stop_text=stop)
+        return with_plain_ending(replace(reply, logprobs=self._tally.summary()), self._sampling.max_tokens)
 
     def _tail(self, floor: int, sought: str) -> str:
         """Enough of the latest text to hold `sought`, since a token has at least one byte."""
