@@ -145,3 +145,28 @@ def holm(ps: Sequence[float]) -> list[float]:
     for rank, index in enumerate(sorted(range(len(ps)), key=ps.__getitem__)):
         corrected[index] = floor = max(floor, min(1.0, (len(ps) - rank) * ps[index]))
     return corrected
+
+
+def auc_interval(rights: ArrayLike, wrongs: ArrayLike) -> tuple[float, float] | None:
+    """DeLong's, on the logit scale, for independent scores. None if they are too few, or do not overlap."""
+    right, wrong = np.sort(known(rights)), np.sort(known(wrongs))
+    if min(len(right), len(wrong)) < 2:
+        return None
+    beats, beaten = (
+        (others.searchsorted(own, "left") + others.searchsorted(own, "right")) / (2 * len(others))
+        for own, others in ((right, wrong), (wrong, right))
+    )
+    auc, error = float(beats.mean()), math.sqrt(sum(each.var(ddof=1) / len(each) for each in (beats, beaten)))
+    if not error:
+        return None
+    odds, factor = auc / (1 - auc), math.exp(Z * error / (auc * (1 - auc)))
+    return odds / (odds + factor), odds * factor / (odds * factor + 1)
+
+
+def harmonic_interval(*shares: tuple[int, int]) -> tuple[float, float]:
+    """For the harmonic mean of shares that are each (hits, trials): seeded draws from Jeffreys' posteriors."""
+    random = np.random.default_rng(0)
+    inverses = [1 / random.beta(hits + 0.5, trials - hits + 0.5, 20_000) for hits, trials in shares]
+    low, high = np.quantile(1 / np.mean(inverses, axis=0), [LEVEL / 2, 1 - LEVEL / 2])
+    none, every = any(not hits for hits, _ in shares), all(hits == trials for hits, trials in shares)
+    return 0.0 if none else float(low), 1.0 if every else float(high)

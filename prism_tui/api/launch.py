@@ -12,7 +12,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from prism_tui.analysis.clinic.failures import early_warning
+from prism_tui.analysis.clinic.failures import early_warning, engine_warnings
 from prism_tui.api.progress import Progress
 from prism_tui.console import say
 from prism_tui_engine.backends.keys import addresses, key_variable
@@ -162,5 +162,6 @@ def _resume_command(path: Path, given: Mapping[str, Any]) -> str:
 
 
 def warn_of_verifier(path: Path) -> None:
-    if warning := early_warning(Reader(path)):
+    reader = Reader(path)
+    for warning in filter(None, (*engine_warnings(reader), early_warning(reader))):
         say(f"Warning: {warning}")

@@ -8,7 +8,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Self
 
-from prism_tui.analysis.clinic.failures import early_warning
+from prism_tui.analysis.clinic.failures import early_warning, engine_warnings
 from prism_tui.analysis.live import billed, concern
 from prism_tui.console import LINE_EVERY, can_draw, draw, say
 from prism_tui.text.words import counted, run_name
@@ -27,6 +27,7 @@ class Progress:
         self._last_line = -math.inf
         self._begun = False
         self._about: int | None = None  # what the last concern was of
+        self._warned: set[str] = set()
         self._next_look: float = LOOK_EVERY
 
     def __enter__(self) -> Self:
@@ -40,15 +41,21 @@ class Progress:
         with suppress(OSError):
             say(message)
 
+    def _warn(self, reader: Reader) -> None:
+        """Of each thing once. The figures in the warning of unreadable replies keep changing."""
+        warnings = {each: each for each in engine_warnings(reader)} | {"": early_warning(reader) or ""}
+        for about, warning in warnings.items():
+            if warning and about not in self._warned:
+                self._warned.add(about)
+                self.note(f"Warning: {warning}")
+
     def show(self, engine: EngineStatusRow, now: Snapshot) -> None:
         if not self._begun:
             self._begun = True
             self.note(f"Writing {counted(self._problems, 'problem')} to {self._path}")
         if engine.seconds >= self._next_look and engine.done < 1:
-            warning = early_warning(Reader(self._path))
-            self._next_look = math.inf if warning else engine.seconds + LOOK_EVERY
-            if warning:
-                self.note(f"Warning: {warning}")
+            self._next_look = engine.seconds + LOOK_EVERY
+            self._warn(Reader(self._path))
         worry = concern(now)
         if (
             about := worry and (worry.call.call if worry.call else bool(now.outage))

@@ -10,7 +10,19 @@ from prism_tui.commands.support.flags import Config, given, with_settings
 from prism_tui_storage.errors import BadInput
 
 PANEL = "Check"
-_LISTED = ("verifier", "prm_", "model", "base_url", "limit", "prompts", "plugin", "concurrency", "reasoning")
+_LISTED = (
+    "verifier",
+    "prm_",
+    "model",
+    "base_url",
+    "limit",
+    "prompts",
+    "plugin",
+    "concurrency",
+    "reasoning",
+    "likelihood",
+    "thinking",
+)
 
 
 @with_settings(lambda setting: setting.name.startswith(_LISTED))

@@ -3,6 +3,7 @@ import os
 
 import pytest
 
+from prism_tui_engine.verifiers.references import REFERENCES
 from tests.support import fake_vllm
 from tests.support.harness import paced_server, server_stats
 
@@ -28,10 +29,11 @@ def test_doctor_makes_one_call_for_each_role_and_never_shows_the_key(cli, proble
     with paced_server() as url:
         options = ["--model", "paced", "--base-url", url, "--dataset", problems, "--aggregator", "llm"]
         done = cli("doctor", *options, "--json", env=os.environ | {"PRISM_API_KEY": "sk-hush"})
-        assert server_stats(url)["requests"] == 6
+        assert server_stats(url)["requests"] == 6 + 2 * len(REFERENCES)  # it can read none, so repairs each
     found = checks(done)
     assert done.returncode == 0 and "sk-hush" not in done.stdout + done.stderr
     assert {"generator", "iterator", "verifier", "comparator", "aggregator"} < set(found)
+    assert found["trial"][0] == "warn" and "cannot tell sound solutions from flawed" in found["trial"][1]
     assert found["problems"] == ("ok", "4, of which 4 have a gold answer")
     assert found["constraint"] == ("warn", "the server does not enforce the verifier's format")
 

@@ -17,7 +17,7 @@ from prism_tui_storage.pieces import Piece, SharedText
 from prism_tui_storage.records import Verdict
 
 _BREAK = SharedText("\n\n")
-_LEAST_MASS = 0.01  # of Yes and No together; below this, the model is about to say something else
+_LEAST_MASS = 1e-4  # of Yes and No together; below this, the model is about to say something else
 _NARROWEST = 0.5  # of a scale; below this, it would only magnify rounding
 
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from prism_tui.analysis.intervals import auc_interval, harmonic_interval
 from prism_tui.analysis.metrics import ratio, roc_auc
 from prism_tui_storage.queries.clinic import Compared
 from prism_tui_storage.reader import Reader, slices
@@ -32,6 +33,9 @@ class Agreement(NamedTuple):
     auc: float | None  # of the score, sound solutions against flawed ones, among those scored
     outcomes: dict[str, int]
     by_label: dict[int, LabelScore]  # only where people rated each step
+    f1_interval: tuple[float, float] | None  # this and the next are 95% intervals
+    auc_interval: tuple[float, float] | None
+    labelling: bool  # False for a verifier that only scores whole solutions
 
 
 class LabelledStep(NamedTuple):
@@ -77,16 +81,23 @@ def agreement(rows: Sequence[Compared]) -> Agreement:
     counts = Counter(map(outcome, rows))
     flawed = sum(row.first_error is not None for row in rows)
     error, sound = ratio(counts["found"], flawed), ratio(counts["passed"], len(rows) - flawed)
+    scored = [(row.score, row.first_error is None) for row in rows if row.verdict != "failed"]
+    if not (labelling := not scored or any(row.labels for row in rows)):
+        error = sound = None
+    shares = ((counts["found"], flawed), (counts["passed"], len(rows) - flawed))
     return Agreement(
         solutions=len(rows),
         flawed=flawed,
         error_accuracy=error,
         sound_accuracy=sound,
         f1=None if error is None or sound is None else ratio(2 * error * sound, error + sound) or 0.0,
-        accuracy=ratio(counts["found"] + counts["passed"], len(rows)),
-        auc=roc_auc((row.score, row.first_error is None) for row in rows if row.verdict != "failed"),
+        accuracy=ratio(counts["found"] + counts["passed"], len(rows)) if labelling else None,
+        auc=roc_auc(scored),
         outcomes={name: counts[name] for name in OUTCOMES if counts[name]},
         by_label=_by_label(rows),
+        f1_interval=None if error is None or sound is None else harmonic_interval(*shares),
+        auc_interval=auc_interval(*([score for score, ok in scored if ok == each] for each in (True, False))),
+        labelling=labelling,
     )
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from prism_tui.analysis.metrics import ratio
 from prism_tui_engine.verifiers.kinds import CONSTRAIN, PREVENTED, REMARKS, VERIFYING, describe
 from prism_tui_storage.reader import Reader
-from prism_tui_storage.records import ReadingTotal, RunRow
+from prism_tui_storage.records import EventRow, ReadingTotal, RunRow
 
 WARN_AFTER = 10  # first replies of one role
 _LENGTHS = (4, 8, 16, 32, 64)  # the most steps in each band
@@ -149,3 +149,8 @@ class Failures:
 def early_warning(reader: Reader) -> str | None:
     """One line, if most of some role's first replies cannot be used. Its cost is the same on any file."""
     return Failures.of(reader).warning()
+
+
+def engine_warnings(reader: Reader) -> list[str]:
+    """Of a verifier that failed its trial, and of a model that does not think."""
+    return [event.note for event in reader.rows(EventRow, kind="warning")]

@@ -1,10 +1,14 @@
 """The clinic's results in words, for its screens and its commands alike."""
 
+from collections.abc import Callable
+
 from prism_tui.analysis.clinic.agreement import Agreement
 from prism_tui.analysis.clinic.failures import Failures
 from prism_tui.analysis.clinic.incidents import Fate, Incident
+from prism_tui.analysis.clinic.signals import Signals
 from prism_tui.analysis.clinic.surveys import CONFIDENT, DISMISSED, Cost, Quality
-from prism_tui.text.table import number, share
+from prism_tui.analysis.intervals import interval
+from prism_tui.text.table import Table, number, percent, share
 from prism_tui.text.words import counted
 
 LABELS = {1: "+1", 0: "0", -1: "-1"}  # in ASCII, as the replies beside them spell it
@@ -74,14 +78,35 @@ def of_quality(quality: Quality) -> list[str]:
     ]
 
 
+def of_signals(found: Signals) -> Table:
+    rows = [
+        (name, interval(auc, ".2f", 1), number(prompt, ",.0f"), number(completion, ",.1f"))
+        for name, auc, prompt, completion in found.signals
+    ]
+    mixed = counted(max(map(len, found.aucs.values()), default=0), "problem")
+    notes = [
+        f"On the {counted(found.traces, 'graded trace')} that have every signal, with tokens for each trace.",
+        f"The AUC is the mean over {mixed} with right and wrong traces; its 95% interval needs four.",
+    ]
+    header = ("signal", "ROC-AUC within problems", "prompt tokens", "completion tokens")
+    return Table("signals", "Signals, side by side", header, rows, notes)
+
+
+def _between(ends: tuple[float, float] | None, written: Callable[[float], str]) -> str:
+    return f" [{', '.join(map(written, ends))}]" if ends else ""
+
+
 def of_agreement(found: Agreement) -> list[str]:
     sound = found.solutions - found.flawed
     outcomes = ", ".join(f"{count:,} {name}" for name, count in found.outcomes.items())
     flawed = counted(found.flawed, "flawed solution")
+    auc = f"ROC-AUC of the score {number(found.auc)}{_between(found.auc_interval, number)}."
+    if not found.labelling:
+        return [f"Of {flawed} and {counted(sound, 'sound one')}, no step was labelled.", auc]
     lines = [
         f"First wrong step found in {share(found.error_accuracy)} of {flawed}.",
         f"No step blamed in {share(found.sound_accuracy)} of {counted(sound, 'sound one')}.",
-        f"F1 {share(found.f1)}, accuracy {share(found.accuracy)}, ROC-AUC of the score {number(found.auc)}.",
+        f"F1 {share(found.f1)}{_between(found.f1_interval, percent)}, accuracy {share(found.accuracy)}, {auc}",
         f"Outcomes: {outcomes or 'none yet'}.",
     ]
     return lines + [

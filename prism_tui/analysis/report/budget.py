@@ -111,7 +111,7 @@ def _sampler(run: Outcomes) -> str | None:
         return None
     model = config.get("generator_model") or config.get("model")
     prompt = run.reader.experiment.templates.get("solve")
-    return repr((model, prompt, [config.get(name) for name in _SAMPLING]))
+    return repr((model, prompt, [config.get(name) for name in _SAMPLING], config.get("thinking") or None))
 
 
 def matched_votes(problems: ProblemSet, step: Step = lambda: None) -> list[Matched]:

@@ -14,7 +14,7 @@ from prism_tui.app.clinic import marking
 from prism_tui.app.clinic.human_labels import HumanLabelsScreen
 from prism_tui.app.clinic.marking import step_blocks
 from prism_tui.app.clinic.rates import RatesScreen
-from prism_tui.app.clinic.surveys import CostScreen, QualityScreen
+from prism_tui.app.clinic.surveys import CostScreen, QualityScreen, SignalsScreen
 from prism_tui.app.clinic.tabs import ClinicState, Tab
 from prism_tui.app.problem.call import CallScreen
 from prism_tui.app.widgets.base import pane
@@ -72,7 +72,7 @@ for the run in the title.
     def __init__(
         self, reader: Reader, run: int, state: ClinicState | None = None, call: int | None = None
     ) -> None:
-        tabs = ClinicScreen, RatesScreen, CostScreen, QualityScreen, HumanLabelsScreen
+        tabs = ClinicScreen, RatesScreen, CostScreen, QualityScreen, SignalsScreen, HumanLabelsScreen
         super().__init__(reader, run, state or ClinicState({tab.NAME: tab for tab in tabs}, call))
         self._kinds = LazyTable(_KINDS, _kind_cells, id="kinds")
         self._replies = LazyTable(_REPLIES, self._reply_cells, id="replies")

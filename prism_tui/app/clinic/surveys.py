@@ -11,6 +11,7 @@ from textual.containers import Horizontal
 from textual.content import Content
 
 from prism_tui.analysis.clinic import findings
+from prism_tui.analysis.clinic.signals import Signals
 from prism_tui.analysis.clinic.surveys import Cost, Lost, Quality, Survey
 from prism_tui.app.clinic import marking
 from prism_tui.app.clinic.tabs import ClinicState, Tab
@@ -97,7 +98,10 @@ class SurveyScreen(Tab, Generic[S]):
         self.query_one(LazyTable).show(len(rows), fetch)
 
     def on_lazy_table_selected(self, event: LazyTable.Selected) -> None:
-        trace: Lost | Scored = event.row[0]
+        self.open_row(event.row)
+
+    def open_row(self, row: Any) -> None:
+        trace: Lost | Scored = row[0]
         self.app.open_problem(self.reader, self.run, trace.problem, trace.iteration, trace.slot)
 
 
@@ -162,6 +166,35 @@ The list holds the confidently wrong traces, then the right ones that scored low
         )
         rows = [*quality.worst(right=False), *quality.worst(right=True)]
         self.list_traces(rows, _misjudged_cells)
+
+
+class SignalsScreen(SurveyScreen[Signals]):
+    SURVEY = Signals
+    NAME = "signals"
+    HELP = """
+        Each verifier of this experiment, and the samples' own token confidence, on the traces that have all \
+of them. Runs of one repeat share their initial samples, so a sweep over verifiers with --depth 0 compares \
+them on every trace.
+
+        A verification that failed counts with its score of 0. Tokens include repairs.
+    """
+
+    def panes(self) -> ComposeResult:
+        yield TextView(id="summary")
+        columns = (
+            Column("signal", 18, grow=1),
+            Column("AUC within problems", 19),
+            *(Column(name, 10, right=True) for name in ("prompt", "completion")),
+        )
+        yield pane(LazyTable(columns, lambda row: [one_line(cell) for cell in row]), "Signals, side by side")
+
+    def draw(self, signals: Signals) -> None:
+        table = findings.of_signals(signals)
+        self.summarise(signals, list(table.notes))
+        self.query_one(LazyTable).show(len(table.rows), lambda start, stop: list(table.rows[start:stop]))
+
+    def open_row(self, row: Any) -> None:
+        """A signal is no place in a population."""
 
 
 def _misjudged_cells(check: Scored) -> Cells:

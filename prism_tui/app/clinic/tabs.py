@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 from textual.app import ComposeResult
 from textual.binding import Binding
 
+from prism_tui.analysis.clinic.signals import has_several
 from prism_tui.app.base import ExperimentScreen
 from prism_tui.app.widgets.bars import Choices
 from prism_tui.app.widgets.text import MUTED, safe
@@ -27,7 +28,7 @@ class ClinicState:
 class Tab(ExperimentScreen):
     NAME: ClassVar[str]
     BINDINGS = [
-        *(Binding(str(k + 1), f"open_tab({k})", "another tab", show=False) for k in range(4)),
+        *(Binding(str(k + 1), f"open_tab({k})", "another tab", show=False) for k in range(5)),
         Binding("right_square_bracket,r", "next_run(1)", "next run"),
         Binding("left_square_bracket,R", "next_run(-1)", "previous run", show=False),
     ]
@@ -38,6 +39,7 @@ class Tab(ExperimentScreen):
         self.add_class("clinic")
         labelled = self.run_row.traits.labelling
         self.tabs = ("replies", "rates", *(["people"] if labelled else ["cost", "quality"]))
+        self.tabs += ("signals",) if has_several(reader.runs) else ()
 
     def panes(self) -> ComposeResult:
         yield from ()

@@ -10,7 +10,7 @@ from textual.content import Content
 from textual.widgets import Static
 
 from prism_tui.analysis import live, metrics
-from prism_tui.analysis.clinic.failures import Failures
+from prism_tui.analysis.clinic.failures import Failures, engine_warnings
 from prism_tui.app.base import SEARCH
 from prism_tui.app.dashboard import header
 from prism_tui.app.dashboard.header import Fork, fork
@@ -87,6 +87,7 @@ so read it with the failure rate, the distinct answers and the surviving ancesto
         self._runs.display = len(reader.runs) > 1
         self._overview = Overview([], [], {"all": reader.problem_count}, 0, [])
         self._failures = Failures([], reader.runs)
+        self._warnings: list[str] = []
         self._sized_for = 0  # a run
         self._fork: Fork | None = None
 
@@ -107,7 +108,7 @@ so read it with the failure rate, the distinct answers and the surviving ancesto
     def reload(self) -> None:
         with self.reader.snapshot():
             self._overview = overview(self.reader, self.run_row)
-            self._failures = Failures.of(self.reader)
+            self._failures, self._warnings = Failures.of(self.reader), engine_warnings(self.reader)
             depth = len(self._overview.tallies) - 1 if self._overview.finished else self._setting("depth")
             if self._sized_for != self.run:
                 self._sized_for = self.run
@@ -155,6 +156,7 @@ so read it with the failure rate, the distinct answers and the surviving ancesto
             None if now.outage else header.notice(engine_status, state, order, self.reader),
             worry and one_line(f"! {worry.text}. Press w for the calls.", f"bold {FAILED}"),
             warning and one_line(f"! {warning} Press c for the clinic.", f"bold {FAILED}"),
+            *(one_line(f"! {each}", f"bold {FAILED}") for each in self._warnings),
             self._fork.line if self._fork else None,
             by="\n",
         )

@@ -5,15 +5,18 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
+import msgspec
+
 from prism_tui.analysis.clinic import findings
 from prism_tui.analysis.clinic.agreement import agreement
 from prism_tui.analysis.clinic.failures import Failures, Rate
+from prism_tui.analysis.clinic.signals import Signals, has_several
 from prism_tui.analysis.clinic.surveys import Cost, Quality, Survey
 from prism_tui.console import counting
 from prism_tui.text.formats import for_output
 from prism_tui.text.table import Table, number, share
 from prism_tui.text.words import run_name
-from prism_tui_storage.queries import clinic
+from prism_tui_storage.queries import clinic, signals
 from prism_tui_storage.reader import Reader
 from prism_tui_storage.records import ProgressTotal, RunRow
 
@@ -84,6 +87,10 @@ def quality_of(reader: Reader) -> VerifierReport:
     report = VerifierReport({"runs": []})
     for run in reader.runs:
         (_add_agreement if run.traits.labelling else _add_quality)(report, reader, run)
+    if has_several(reader.runs):
+        _survey(found := Signals(), reader, reader.runs[0])
+        report.data["signals"] = [msgspec.to_builtins(each._asdict()) for each in found.signals]
+        report.parts.append(findings.of_signals(found))
     return report
 
 
@@ -91,9 +98,18 @@ def _add_agreement(report: VerifierReport, reader: Reader, run: RunRow) -> None:
     found = agreement(clinic.compared(reader, run.run))
     by_label = {label: each._asdict() for label, each in found.by_label.items()}
     waiting = reader.problem_count - found.solutions
-    report.data["runs"].append(_about(run) | found._asdict() | {"by_label": by_label, "waiting": waiting})
+    paid = signals.paid(reader, [run.run], range(reader.problem_count)).values()
+    prompt, completion = (sum(each[k] for each in paid) for k in (0, 1))
+    more = {
+        "by_label": by_label,
+        "waiting": waiting,
+        "prompt_tokens": prompt,
+        "completion_tokens": completion,
+    }
+    report.data["runs"].append(_about(run) | found._asdict() | more)
+    cost = [f"It took {prompt:,} prompt and {completion:,} completion tokens."] if prompt else []
     left = [f"Not yet verified, and left out: {waiting:,}."] if waiting else []
-    report.parts.append([run_name(run), *findings.of_agreement(found), *left])
+    report.parts.append([run_name(run), *findings.of_agreement(found), *cost, *left])
 
 
 def _add_quality(report: VerifierReport, reader: Reader, run: RunRow) -> None:

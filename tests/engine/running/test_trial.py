@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from prism_tui.analysis.clinic.failures import early_warning
+from prism_tui.analysis.clinic.failures import engine_warnings
 from prism_tui_engine.core.calls import BackendError, Reply, Request, Sampling
 from prism_tui_engine.core.particles import Feedback
 from prism_tui_engine.planning.stored import stored_plan
@@ -28,7 +28,7 @@ def trial_calls(model):
 async def test_a_verifier_that_passes_everything_is_named_and_no_result_changes(tmp_path, verifier, blind):
     model = JudgingModel(blind=blind)
     path = await model.run(tmp_path / "a.db", verifier=verifier, verifier_trial=True)
-    assert ("cannot tell sound solutions from flawed" in (early_warning(Reader(path)) or "")) == blind
+    assert ("cannot tell sound solutions from flawed" in "".join(engine_warnings(Reader(path)))) == blind
     assert trial_calls(model) == len(REFERENCES)
     assert sum(total.count for total in Reader(path).rows(CallTotal)) == len(model.requests)
     untried = await JudgingModel(blind=blind).run(tmp_path / "b.db", verifier=verifier, verifier_trial=False)
@@ -52,7 +52,7 @@ async def test_a_trial_in_trouble_holds_nothing_up(tmp_path, trouble):
             return await super().complete(request)
 
     path = await asyncio.wait_for(Troubled().run(tmp_path / "a.db", verifier_trial=True), 30)
-    assert early_warning(Reader(path)) is None
+    assert engine_warnings(Reader(path)) == []
 
 
 async def test_a_resume_has_no_trial(tmp_path):

@@ -27,7 +27,7 @@ def first_token(**chances):
         (first_token(Yes=0.6, _yes=0.2, No=0.1, Yesterday=0.1), 8),
         (first_token(Yes=0.999, The=0.001), 999),
         (first_token(The=0.5, NO=0.4, A=0.1), 0.25),
-        (first_token(Let=0.999, Yes=0.001), "no-yes-or-no"),
+        (first_token(Let=0.999, Yes=1e-6), "no-yes-or-no"),
         (Reply("Yes"), "no-yes-or-no"),
         (Reply("", finish_reason=OVERFLOW), "prompt-too-long"),
     ],

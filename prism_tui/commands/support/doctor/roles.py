@@ -4,15 +4,22 @@ import asyncio
 import re
 import time
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from prism_tui.commands.support.doctor.findings import Findings, Status
 from prism_tui_engine.answers.extract import extract_answer
-from prism_tui_engine.core.calls import Backend, BackendError, Reply, Request, RoleSpec, Sampling
+from prism_tui_engine.core.calls import Backend, BackendError, Call, Reply, Request, RoleSpec, Sampling
+from prism_tui_engine.core.drafts import Draft
 from prism_tui_engine.core.replies import fault
+from prism_tui_engine.core.tasks import joined, shared
 from prism_tui_engine.core.templates import Messages, render
 from prism_tui_engine.methods.prism_prompts import read_verdict
+from prism_tui_engine.planning.plan import Plan, PlannedRun
 from prism_tui_engine.problems.problem import Problem
+from prism_tui_engine.running.journal import key_of
+from prism_tui_engine.running.trial import tried_runs, try_verifier
+from prism_tui_engine.scheduling.thinking import advice, did_not_think
 from prism_tui_engine.settings.models import ROLES
 from prism_tui_engine.verifiers import prompting
 from prism_tui_engine.verifiers.kinds import describe
@@ -70,11 +77,35 @@ async def check_roles(
     order = {role: place for place, role in enumerate(ROLES)}
     checks = []
     for need, backend in sorted(distinct.values(), key=lambda pair: order.get(pair[0].role, len(order))):
+        if need.role == "verifier" and need.settings.verifier == "likelihood":
+            continue  # it writes no reply to read, and its trial is its check
         checks.append(asyncio.create_task(_check_role(need, backend, templates)))
         if need.role == "verifier" and need.settings.verifier_format != "strict":
             checks.append(asyncio.create_task(_check_constraint(need, backend, templates)))
     for check in checks:
         findings.add(*await check)
+
+
+async def check_verifiers(plan: Plan, backends: Mapping[RoleSpec, Backend], findings: Findings) -> None:
+    """The trial that a run begins with."""
+    sent: dict[bytes, asyncio.Task[Reply]] = {}
+
+    async def call(run: PlannedRun, request: Request, position: int) -> Call:
+        if (key := key_of(request, position)) not in sent:
+            sent[key] = shared(Draft(request).answer(backends[RoleSpec(request.role, run.settings)]))
+        return Call(0, request.role, request.sampling.model, await joined(sent[key]))
+
+    results: dict[Result, None] = {}
+    for run in tried_runs(plan):
+        if run.settings.verifier_trial is False:
+            continue
+        try:
+            passed, text = await try_verifier(plan, run, partial(call, run))
+            results["ok" if passed else "warn", "trial", text] = None
+        except BackendError as trouble:
+            results["FAIL", "trial", str(trouble)] = None
+    for result in results:
+        findings.add(*result)
 
 
 async def _check_role(need: RoleSpec, backend: Backend, templates: Mapping[str, str]) -> Result:
@@ -84,10 +115,12 @@ async def _check_role(need: RoleSpec, backend: Backend, templates: Mapping[str, 
     changes = {"extra": {"family": settings.family_of_prm()}} if role == "prm" else {}
     began = time.monotonic()
     try:
-        reply = await backend.complete(sample_request(need, templates, **changes))
+        reply = await backend.complete(request := sample_request(need, templates, **changes))
     except BackendError as error:
         return "FAIL", role, str(error)
     status, reading = _read(role, reply)
+    if did_not_think(request, reply):
+        status, reading = "warn", f"{reading}. It did not think first. {advice(request)}"
     tokens = f"{reply.completion_tokens:,} tokens in " if reply.completion_tokens else ""
     thought = ", with its reasoning set apart" if reply.reasoning else ""
     took = time.monotonic() - began

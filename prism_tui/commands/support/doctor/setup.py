@@ -10,7 +10,7 @@ from typing import Any
 
 from prism_tui.api.launch import read_settings
 from prism_tui.commands.support.doctor.findings import Findings
-from prism_tui.commands.support.doctor.roles import PROBLEM, check_roles
+from prism_tui.commands.support.doctor.roles import PROBLEM, check_roles, check_verifiers
 from prism_tui.console import say
 from prism_tui_engine.backends.connect import connect
 from prism_tui_engine.backends.keys import key_variable
@@ -52,6 +52,7 @@ async def _check_models(plan: Plan, findings: Findings) -> None:
     try:
         async with connect(plan.specs, say) as backends:
             await check_roles(backends, plan.templates, findings)
+            await check_verifiers(plan, backends, findings)
     except BadInput as error:
         findings.add("FAIL", "models", str(error))
 
