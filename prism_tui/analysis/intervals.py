@@ -164,7 +164,7 @@ def auc_interval(rights: ArrayLike, wrongs: ArrayLike) -> tuple[float, float] | 
 
 
 def harmonic_interval(*shares: tuple[int, int]) -> tuple[float, float]:
-    """For the harmonic mean of shares that are each (hits, trials): seeded draws from Jeffreys' posteriors."""
+    """For the harmonic mean of shares that are each (hits, trials): seeded draws from Jeffreys' betas."""
     random = np.random.default_rng(0)
     inverses = [1 / random.beta(hits + 0.5, trials - hits + 0.5, 20_000) for hits, trials in shares]
     low, high = np.quantile(1 / np.mean(inverses, axis=0), [LEVEL / 2, 1 - LEVEL / 2])

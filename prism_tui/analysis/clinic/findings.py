@@ -106,7 +106,8 @@ def of_agreement(found: Agreement) -> list[str]:
     lines = [
         f"First wrong step found in {share(found.error_accuracy)} of {flawed}.",
         f"No step blamed in {share(found.sound_accuracy)} of {counted(sound, 'sound one')}.",
-        f"F1 {share(found.f1)}{_between(found.f1_interval, percent)}, accuracy {share(found.accuracy)}, {auc}",
+        f"F1 {share(found.f1)}{_between(found.f1_interval, percent)}, "
+        f"accuracy {share(found.accuracy)}, {auc}",
         f"Outcomes: {outcomes or 'none yet'}.",
     ]
     return lines + [
