@@ -4,12 +4,13 @@ from array import array
 from collections.abc import Sequence
 from itertools import accumulate
 from statistics import fmean
+from typing import Any
 
 from prism_tui_engine.settings.models import TOP_LOGPROBS
 from prism_tui_storage.records import Logprobs
 
 WINDOW = 2048  # tokens, as in DeepConf (arXiv 2508.15260)
-ONE_TOKEN = {"max_tokens": 1, "logprobs": TOP_LOGPROBS, "thinking": False}  # how a first token is asked for
+ONE_TOKEN: dict[str, Any] = {"max_tokens": 1, "logprobs": TOP_LOGPROBS, "thinking": False}
 FLOOR = -100.0  # servers write a chance of 0 as -9999, as null or as -Infinity
 
 
@@ -36,5 +37,7 @@ class LogprobTally:
             return None
         size, sums = min(WINDOW, len(self._confidences)), [0.0, *accumulate(self._confidences)]
         windows = [(end - start) / size for start, end in zip(sums, sums[size:], strict=False)]
-        figures = (round(each, 5) for each in (fmean(self._confidences), windows[-1], min(windows)))
-        return Logprobs(*figures, first=self._first if len(self._confidences) == 1 else ())
+        mean, tail, lowest = (
+            round(each, 5) for each in (fmean(self._confidences), windows[-1], min(windows))
+        )
+        return Logprobs(mean, tail, lowest, self._first if len(self._confidences) == 1 else ())

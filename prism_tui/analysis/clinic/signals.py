@@ -37,8 +37,8 @@ def verifiers(runs: Sequence[RunRow]) -> dict[str, list[int]]:
         config, kind = run.config, run.config.get("verifier")
         scored = run.traits.scored or config.get("score_all") or "prm-vote" in run.aggregators
         if scored and kind not in (None, "confidence") and not (run.traits.labelling or run.traits.masked):
-            own = config | {"verifier_model": config.get("verifier_model") or config.get("model")}
-            kinds[kind][run.run] = {name: _written(own.get(name)) for name in _OF_A_VERIFIER.get(kind, ())}
+            full = config | {"verifier_model": config.get("verifier_model") or config.get("model")}
+            kinds[kind][run.run] = {name: _written(full.get(name)) for name in _OF_A_VERIFIER.get(kind, ())}
     named: dict[str, list[int]] = defaultdict(list)
     for kind, settings in kinds.items():
         for number, own in settings.items():

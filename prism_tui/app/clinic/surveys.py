@@ -186,7 +186,7 @@ them on every trace.
             Column("AUC within problems", 19),
             *(Column(name, 10, right=True) for name in ("prompt", "completion")),
         )
-        yield pane(LazyTable(columns, lambda row: [one_line(cell) for cell in row]), "Signals, side by side")
+        yield pane(LazyTable(columns, _signal_cells), "Signals, side by side")
 
     def draw(self, signals: Signals) -> None:
         table = findings.of_signals(signals)
@@ -195,6 +195,10 @@ them on every trace.
 
     def open_row(self, row: Any) -> None:
         """A signal is no place in a population."""
+
+
+def _signal_cells(row: Sequence[str]) -> Cells:
+    return [one_line(cell) for cell in row]
 
 
 def _misjudged_cells(check: Scored) -> Cells:

@@ -61,7 +61,7 @@ async def _open(servers: Sequence[Server], notify: Notify) -> Backend:
 async def _require_logprobs(backend: Backend, spec: RoleSpec) -> None:
     """No server says whether it gives them, so it is asked for one token. Passing trouble is let pass."""
     role, settings = spec
-    sampling = Sampling(**settings.sampling_options(role) | ONE_TOKEN | {"temperature": 0.0})
+    sampling = Sampling(**settings.sampling_options(role) | ONE_TOKEN)
     try:
         if (await backend.complete(Request(role, (Message("user", ("Say OK.",)),), sampling))).logprobs:
             return
