@@ -104,7 +104,7 @@ class Rehearsal(Recorder):
                 raise Offline
             sampling, step = request.sampling, stepwise and request.role not in JUDGES
             mean = self.length(request.role) / (STEPS if step else 1)
-            mean = self.begun.get(key, min(mean, sampling.max_tokens or math.inf))
+            mean = min(self.begun.get(key, mean), sampling.max_tokens or math.inf)
             self.usage[request.role].add(Usage(1, prompt_estimate(request), mean))
             stop = sampling.stop[0] if step and sampling.stop and self._random.random() > 1 / STEPS else ""
             text = "x" * (self.visible // (STEPS if step else 1)) + f"{_MARK}{len(self._calls)}"
@@ -133,9 +133,14 @@ class Rehearsal(Recorder):
                 raise Offline
             return made
 
+        async def apart(request: Request, position: int) -> Call:
+            raise Offline
+
         if (verifier := VERIFIERS[search.settings.verifier]).roles:
             with suppress(Offline):
-                return await verifier.verify(dataclasses.replace(search, call=call), at, trace)
+                return await verifier.verify(
+                    dataclasses.replace(search, call=call, call_apart=apart), at, trace
+                )
         return self._outcome(trace.text)[1]
 
     async def population(self, iteration: int, members: Sequence[Particle]) -> Population:

@@ -11,6 +11,7 @@ from prism_tui_engine.core.logprobs import ONE_TOKEN
 from prism_tui_engine.core.particles import Feedback, Position, Trace, as_notes
 from prism_tui_engine.core.registry import verifier
 from prism_tui_engine.core.search import Search
+from prism_tui_engine.core.tasks import all_of
 from prism_tui_engine.core.templates import render
 from prism_tui_engine.verifiers.references import REFERENCES
 from prism_tui_storage.pieces import Piece, SharedText
@@ -85,9 +86,7 @@ def read_log_odds(reply: Reply) -> float | str:
 async def _scale(search: Search, at: Position) -> Scale:
     """From this model's odds on the reference solutions, which are asked about once for an experiment."""
     apart = search.apart()
-    calls = await apart.together(
-        _ask(apart, at, each.question, each.steps, whole=True) for each in REFERENCES
-    )
+    calls = await all_of(_ask(apart, at, each.question, each.steps, whole=True) for each in REFERENCES)
     read = [(each.sound, read_log_odds(call.reply)) for each, call in zip(REFERENCES, calls, strict=True)]
     sound, flawed = (
         [odds for kind, odds in read if kind == wanted and not isinstance(odds, str)]

@@ -94,3 +94,18 @@ def test_a_samples_own_confidence_is_a_verifier_that_makes_no_call(tmp_path, mea
     assert [row["score"] for row in rows] == scores
     assert "verifier" not in {each.role for each in model.requests}
     assert audit(Reader(path), {}).searches == 2
+
+
+@pytest.mark.parametrize("verifier", ["likelihood", "confidence"])
+async def test_a_run_in_progress_can_be_forecast_and_looked_ahead_of(tmp_path, verifier):
+    class Slow(JudgingModel):
+        async def complete(self, request):
+            await asyncio.sleep(
+                1.2 if request.role == "iterator" else 0
+            )  # the forecast is made after a second
+            return await super().complete(request)
+
+    slow = await Slow().run(tmp_path / "a.db", 1, verifier=verifier, look_ahead=True, depth=2)
+    assert results(slow) == results(
+        await JudgingModel().run(tmp_path / "b.db", 1, verifier=verifier, depth=2)
+    )
