@@ -1,10 +1,15 @@
-"""Makes the pictures in docs/images from the samples: `python -m docs.screenshots [NAME...]`.
+"""Makes docs/images from the samples and the running demo: `python -m docs.screenshots [NAME...]`.
 
 It needs Pillow, rsvg-convert and the font DejaVu Sans Mono.
 """
 
 import asyncio
+import subprocess
 import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +17,7 @@ from PIL import Image
 
 from prism_tui.app import starts
 from prism_tui.samples import samples_folder
+from prism_tui_storage import live
 from tests.app.driving import driving
 
 IMAGES = Path(__file__).parent / "images"
@@ -19,7 +25,7 @@ IMAGES = Path(__file__).parent / "images"
 
 class Shot(NamedTuple):
     name: str
-    sample: str  # blank for the list of samples
+    sample: str  # blank for the running demo
     keys: str = ""  # from its dashboard, separated by spaces; =TEXT types the text
     size: tuple[int, int] = (140, 36)
 
@@ -28,6 +34,7 @@ SHOTS = [
     Shot("clinic", "smollm2-verifier", "c ] j", (130, 32)),
     Shot("diffusion", "diffusion", "d 3", (110, 34)),
     Shot("dashboard", "demo", "j", (140, 32)),
+    Shot("calls", "", "w", (130, 20)),
     Shot("search", "demo", "/ =595+1478", (110, 24)),
     Shot("compare", "all-methods", "m j j j j j j j j", (140, 36)),
     Shot("tour-population", "demo", "2 enter", (140, 38)),
@@ -37,8 +44,24 @@ SHOTS = [
 ]
 
 
-async def take(shot: Shot) -> None:
-    place = samples_folder() / f"{shot.sample}.db" if shot.sample else samples_folder()
+@contextmanager
+def experiment(sample: str) -> Iterator[Path]:
+    if sample:
+        yield samples_folder() / f"{sample}.db"
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "demo.db"
+        command = [sys.executable, "-m", "prism_tui", "demo", "--small", f"--out={path}"]
+        with subprocess.Popen(command, stdin=subprocess.DEVNULL) as engine:
+            while engine.poll() is None and (live.read_snapshot(path) or live.Snapshot()).bill.tokens < 200:
+                time.sleep(0.1)
+            try:
+                yield path
+            finally:
+                engine.terminate()
+
+
+async def take(shot: Shot, place: Path) -> None:
     async with driving(starts.replay([place]), shot.size) as user:
         for key in shot.keys.split():
             await (user.type(key[1:]) if key.startswith("=") and key[1:] else user.press(key))
@@ -52,5 +75,6 @@ if __name__ == "__main__":
     IMAGES.mkdir(exist_ok=True)
     for shot in SHOTS:
         if shot.name in sys.argv[1:] or not sys.argv[1:]:
-            asyncio.run(take(shot))
+            with experiment(shot.sample) as place:
+                asyncio.run(take(shot, place))
             print(IMAGES / f"{shot.name}.png")

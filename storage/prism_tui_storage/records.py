@@ -55,6 +55,15 @@ class Logprobs(Struct, frozen=True, omit_defaults=True):
     first: tuple[tuple[str, float], ...] = ()  # of a reply of one token: the likeliest ones
 
 
+class Description(Struct, frozen=True, omit_defaults=True):
+    """What a server says of itself, or what the engine knows of a model that it loads."""
+
+    address: str = ""
+    software: str = ""
+    identity: dict[str, str] = {}  # whatever tells this model from another of the same name
+    context: int | None = None
+
+
 class ExperimentRow(Row, frozen=True):
     id: int
     created: float
@@ -98,6 +107,18 @@ class RunRow(Row, frozen=True):
     config: dict[str, Any]
     traits: Traits = Traits()
     source: Source | None = None
+    deployments: dict[str, int] = {}  # by role, where variants serve one model in several ways; else 0
+
+
+class ServerRow(Row, frozen=True):
+    """What served a role, from `time` on."""
+
+    id: int
+    role: str
+    model: str
+    deployment: int
+    time: float
+    description: Description
 
 
 class ProblemRow(Row, frozen=True):
@@ -137,6 +158,7 @@ class CallRow(Row, frozen=True):
     passes: int | None = None
     stop_text: str | None = None  # the stop string that ended it, or blank if none did
     estimated: bool = False  # the server gave no token counts, so these are worked out from the text
+    deployment: int = 0
     logprobs: Logprobs | None = None  # where they were asked for
 
 

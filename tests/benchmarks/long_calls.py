@@ -100,7 +100,7 @@ def look_ahead():
 
 @contextmanager
 def engine(count, flags, **server):
-    with tempfile.TemporaryDirectory() as folder, paced_server(thinking_server.__name__, **server) as url:
+    with tempfile.TemporaryDirectory() as folder, paced_server(thinking_server.SCRIPT, **server) as url:
         problems, path = write_problems(Path(folder) / "p.jsonl", count), Path(folder) / "a.db"
         command = ["run", f"--dataset={problems}", "--model=paced", f"--base-url={url}", f"--out={path}"]
         process = subprocess.Popen(
@@ -132,7 +132,7 @@ def share_of_a_core(terminal, pid, seconds=10):
 
 
 def streams():
-    server = {"median": 60_000, "pace": 10_000 / 256, "slowdown": 0, "kv": 10**8}
+    server = {"median": 60_000, "pace": 46, "slowdown": 0, "kv": 10**8}
     with engine(30, ["--concurrency=256"], **server) as (process, path, url):
         while len((live.read_snapshot(path) or live.Snapshot()).calls) < 256:
             time.sleep(0.2)

@@ -20,6 +20,7 @@ from functools import cache
 from tests.support import paced_server as paced
 from tests.support.paced_server import dice, now
 
+SCRIPT = "-mtests.support.thinking_server"
 SHARE = {"generator": 1.0, "refiner": 0.8, "verifier": 0.3, "comparator": 0.4}  # of a sample's length
 WORD = 4  # characters a token
 

@@ -110,10 +110,13 @@ class Search:
         Equal calls at temperature 0 are one call, unless `by_position` is set. So are those given a `seed`.
         """
         by_position, seed = sampling.pop("by_position", False), sampling.pop("seed", None)
-        how, position = Sampling(**self.settings.sampling_options(role) | sampling), attempt
+        options, unhidden = self.settings.request_options(role)
+        how, position = Sampling(**options | sampling), attempt
         if seed is None and (how.temperature or by_position):
             seed, position = self.dice.seed(at), self.dice.bits(at) + attempt
-        call = await self.call(Request(role, messages, how, seed, at=at), position)
+        deployment = self.settings.deployment(role)
+        request = Request(role, messages, how, seed, at=at, deployment=deployment, unhidden=unhidden)
+        call = await self.call(request, position)
         today = read_again(call.reply, how.max_tokens) if role in ROLES else call.reply
         if today != call.reply and self.record.as_stored(("read again", call.id), True):
             call = replace(call, reply=today)

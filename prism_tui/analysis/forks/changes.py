@@ -30,6 +30,7 @@ _VALUES = {
     "prompt_tokens": "its cost in prompt tokens",
     "completion_tokens": "its cost in completion tokens",
     "passes": "its cost in forward passes",
+    "estimated": "its count of calls with estimated tokens",
 }
 _OTHERS = {
     "steps": "{whose} text is split into other steps",

@@ -12,6 +12,9 @@ from prism_tui_engine.settings.parse import BUILT_IN, DECLARED, Declared, declar
 from prism_tui_storage.errors import BadInput
 
 F = TypeVar("F", bound=Callable[..., None])
+ConfigAgain = Annotated[
+    Path | None, typer.Option(help="The run's config file, for each variant's addresses and vLLM flags.")
+]
 Config = Annotated[Path | None, typer.Option(help="A TOML file of settings, or of a sweep.")]
 ChecksAsJson = Annotated[bool, typer.Option("--json", help="Print the checks as JSON.")]
 _METAVARS = {int: "N", float: "X"}

@@ -29,6 +29,7 @@ class Dialect(NamedTuple):
     stream_options: Mapping[str, Any] | None = {"include_usage": True}
     streams: bool = True
     naming_stops: Mapping[str, Any] = {}  # makes it say which stop string ended a reply
+    native: bool = False  # whether calls go to Ollama's own API
 
 
 # A reply that has begun is past its thinking. Told nothing, Qwen3's parser takes the rest for reasoning.
@@ -65,6 +66,7 @@ LLAMA_CPP = Dialect(
     template_options=True,
     naming_stops={"verbose": True},
 )
+OLLAMA = Dialect(stream_options=None, native=True)
 BY_OWNER = {
     "vllm": VLLM,
     "sglang": SGLANG,
@@ -100,7 +102,7 @@ def compose(
     if dialect.priority:
         body["priority"] = request.problem + _GUESS * request.guess
     for name, value in sampling.extra.get("body", {}).items():
-        own = body.pop(name, None)
+        own, value = body.pop(name, None), request.unhidden.get(name, value)
         if value is not None:
             body[name] = value | own if isinstance(value, dict) and isinstance(own, dict) else value
     return path, body
@@ -125,6 +127,8 @@ def _chat(request: Request, dialect: Dialect) -> Body:
     body: Body = {"messages": messages}
     if sampling.thinking is not None and dialect.template_options:
         body["chat_template_kwargs"] = {"enable_thinking": sampling.thinking}
+    elif sampling.thinking is not None and dialect.native and not sampling.reasoning_effort:
+        body["think"] = sampling.thinking
     if sampling.logprobs:
         body |= {"logprobs": True, "top_logprobs": sampling.logprobs}
     if messages[-1]["role"] == "assistant":
