@@ -35,7 +35,9 @@ def objection(view: ProblemView, check: VerificationRow) -> str:
         note = "".join(notes(view, check)[wrong[0] : wrong[0] + 1]).strip()
         quote = f" ({f'step {wrong[0] + 1}: ' if len(wrong) > 1 else ''}{quoted(note)})" if note else ""
         return f"the verifier gave −1 to {numbered('step', (k + 1 for k in wrong))}{quote}"
-    return "the verifier's final check was −1" if check.verdict == "incorrect" else ""
+    if check.verdict != "incorrect":
+        return ""
+    return "the verifier's final check was −1" if check.labels else "the verifier judged it wrong"
 
 
 def explain_score(view: ProblemView, verification: int | None, at: GridPosition) -> str:
@@ -68,6 +70,8 @@ def _labels(view: ProblemView, check: VerificationRow) -> str:
 
 
 def _worked(check: VerificationRow) -> str:
+    if check.step_scores and not formula(check):
+        return f"Its score, {number(check.score)}, is the verifier's own and does not come from the labels."
     final = FINAL_LABELS.get(check.verdict)
     given = "With no final check" if final is None else f"With a final check of {LABELS[final]}"
     return f"{given}, the score is {formula(check) or number(check.score)}."

@@ -2,7 +2,9 @@ import json
 
 import pytest
 
+from prism_tui_engine.core.calls import Reply
 from prism_tui_engine.settings.parse import make_settings
+from prism_tui_engine.verifiers.prm import read_scores
 from prism_tui_storage.errors import BadInput
 from tests.support.harness import experiment, query
 from tests.support.tiny_models import save_tiny_model
@@ -41,3 +43,9 @@ def test_an_overlong_trace_is_a_recorded_failure(tmp_path, server):
 def test_the_verifier_needs_its_model_named():
     with pytest.raises(BadInput, match="--prm-model"):
         make_settings({"verifier": "prm", "model": "any"})
+
+
+@pytest.mark.parametrize(("rule", "score"), [("last", 0.8), ("min", 0.4), ("mean", 0.7), ("product", 0.288)])
+def test_a_trace_can_be_scored_from_the_uncut_chances(rule, score):
+    feedback = read_scores(Reply("[0.9, 0.4, 0.8]"), 0.5, rule=rule)
+    assert (feedback.score, feedback.labels) == (pytest.approx(score), (1, -1, 1))
