@@ -24,6 +24,8 @@ _BEFORE_FORMAT = {
     "empty": "a labelled line for each step",
 }
 _SHORTEST_COPY = 24  # characters of a step that a note must repeat, if it does not repeat them all
+# A note's "3 of 5:" keeps a model from skipping the last step, and is no part of the note.
+_COUNTER = re.compile(r" ?\d{1,4} of \d{1,4}:")
 _PLAIN_INDEX = re.compile(r' i="\d+"')
 _PLACEHOLDER = re.compile(r"""=\s*\\?["']?[kn]\b""")
 _BROKEN_TAG = re.compile(r"<(?:s|st|ste|step[^<>]{0,80})?\s*\Z", re.IGNORECASE)
@@ -151,7 +153,8 @@ class _Reader:
             expected = f"one label, {_LABELS}, as the last thing on the line of step {number}"
             raise _Unreadable(label.kind, (label.start, label.end), expected, number)
         note = self.text[start:end]
-        start, end = end - len(note.lstrip()), start + len(note.rstrip())
+        counter = _COUNTER.match(note)
+        start, end = end - len(note[counter.end() if counter else 0 :].lstrip()), start + len(note.rstrip())
         self._remark(label.remarks, (label.start, label.end))
         self._remark(["unclosed-tag"] * (not line.closed), (line.start, line.end))
         self._remark(["long-note"] * (len(note.rstrip()) >= LONGEST_NOTE), (start, end))

@@ -22,7 +22,6 @@ def prompt(templates: Mapping[str, str], question: str, steps: Sequence[Piece], 
         "problem": _inert(question),
         "steps": [*tagged, SharedText("</step>")],
         "numbered_steps": numbered,
-        "numbers": [SharedText(", ".join(f'i="{number}"' for number in range(1, len(steps) + 1)))],
         "answer": _inert(answer),
         "count": [SharedText(len(steps))],
     }

@@ -271,6 +271,12 @@ def test_labels_on_notes_that_are_mostly_copies_are_no_score(copied, kind, remar
     assert (reading.kind, set(reading.remarks)) == (kind, remarks)
 
 
+def test_a_count_before_a_note_is_left_out_of_it_and_hides_no_copy():
+    text = "\n".join(lines_for([1, 1, 1], 1, [f"{k} of 3: {note}" for k, note in enumerate(NOTES, 1)]))
+    assert [text[start:end] for start, end in read(text, STEPS).notes] == NOTES
+    assert read("\n".join(lines_for([1], 1, [f"1 of 1: {COPIES[2]}"])), STEPS[2:]).kind == "steps-copied"
+
+
 def test_a_real_models_forced_labels_fail_where_it_copied(shared):
     forced = [json.loads(line) for line in (shared / "cases/forced_labels.jsonl").read_text().splitlines()]
     assert [read(case["reply"], case["steps"]).kind for case in forced] == [
