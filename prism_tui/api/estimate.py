@@ -83,6 +83,8 @@ class Estimate:
         ]
         if any(METHODS[run.method].traits.stepwise for run in plan.runs):
             notes.insert(1, f"A solution has {STEPS} steps.")
+        if any(METHODS[run.method].traits.adaptive for run in plan.runs):
+            notes.insert(1, "For adaptive-vote, solutions that pass agree, and others have three answers.")
         over = (plan.settings.cap_tokens or math.inf) < data["total"]["completion_tokens"] or (
             plan.settings.cap_dollars or math.inf
         ) < (data["total"]["dollars"] or 0)

@@ -18,12 +18,12 @@ import psutil
 from prism_tui_storage import live
 from tests.support import thinking_server
 from tests.support.harness import PRISM_TUI, paced_server, query, server_stats, write_problems
+from tests.support.pools import POOLS
 from tests.support.simulation import simulate_thinking
 from tests.support.terminal import Terminal
 
 SEEDS = range(1, 8)  # the forecast was tuned on seeds from 100 up
 USUAL, LONGEST = "aime2025_gpt-oss-20b", "aime2025_Qwen3-4B"  # 11,500 and 48,000 tokens on average
-POOLS = Path(__file__).parents[3] / "shared/data/pools"
 
 
 def pool(name=USUAL):
@@ -49,8 +49,8 @@ def losses():
         "replies slower than the timeout": (["--pace=5"], {"particles": 4, "depth": 1}),
         "a proxy that cuts connections idle for 60 s": (["--idle=60", "--kv=100000000"], {}),
         "that proxy before a full cache": (["--idle=60"], {}),
-        "a 90 s outage, early": (["--outage-at=3000", "--outage=90"], {}),
-        "a 30 min outage, halfway": (["--outage-at=15000", "--outage=1800"], {}),
+        "new calls refused for 90 s": (["--outage-at=3000", "--outage=90", "--crash=0"], {}),
+        "a crash, and 30 min down": (["--outage-at=3000", "--outage=1800"], {}),
         "5 of 8 verifications loop": (["--loops=0.625"], {"particles": 4, "depth": 1, "step": 1.0}),
     }
     for name, (flags, settings) in cases.items():

@@ -39,12 +39,12 @@ class SharedPasses:
         # A larger page wastes more cells on each row; a smaller one is more work for each step.
         self._page_size = max(1, min(128 if cpu else 256, capacity // _FEWEST_PAGES))
         self._pages, self._kept = (math.ceil(cells / self._page_size) for cells in (capacity, kept))
-        self.capacity = self._pages * self._page_size
+        self.capacity = self._pages * self._page_size  # the most tokens that a row can hold
         self._tokens_per_pass = max(width, 256 if cpu else 2048)
         self.reset()
 
     def reset(self) -> None:
-        """Forget everything, after a pass that failed half way."""
+        """Forget everything, as after a pass that failed half way."""
         self._tree = PrefixTree(self._pages, self._page_size, self._kept)
         self._cache = KeyValues(self._pages, self._page_size)
         self._paths: defaultdict[Generation, Path] = defaultdict(Path)
