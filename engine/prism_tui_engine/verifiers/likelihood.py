@@ -43,12 +43,12 @@ async def verify(search: Search, at: Position, trace: Trace) -> Feedback:
         return call, odds
 
     call, odds = await judged(trace.steps, whole=not trace.partial)
-    scale = await _scale(search, at)
+    scale = await _scale(search, at, whole=not trace.partial)
     if isinstance(odds, str):
         return Feedback("failed", kind=odds, call=call.id)
     score, step_scores = scale.score(odds), []
     if search.settings.likelihood_steps:
-        ends = range(1, len(trace.steps))
+        ends, scale = range(1, len(trace.steps)), await _scale(search, at, whole=False)
         for asked, so_far in await search.together(judged(trace.steps[:end], whole=False) for end in ends):
             if isinstance(so_far, str):
                 return Feedback("failed", kind=so_far, call=asked.id)
@@ -83,11 +83,19 @@ def read_log_odds(reply: Reply) -> float | str:
     return math.log((yes or least) / (no or least))
 
 
-async def _scale(search: Search, at: Position) -> Scale:
-    """From this model's odds on the reference solutions, which are asked about once for an experiment."""
+async def _scale(search: Search, at: Position, *, whole: bool) -> Scale:
+    """From this model's odds on the reference solutions, which are asked about once for an experiment.
+
+    A model doubts any unfinished solution, so beginnings have a scale of their own.
+    """
+    cases = [
+        (each.question, each.steps[:end], each.sound)
+        for each in REFERENCES
+        for end in ((3,) if whole else (1, 2) if each.sound else (2,))  # the flaw is in step 2 of 3
+    ]
     apart = search.apart()
-    calls = await all_of(_ask(apart, at, each.question, each.steps, whole=True) for each in REFERENCES)
-    read = [(each.sound, read_log_odds(call.reply)) for each, call in zip(REFERENCES, calls, strict=True)]
+    calls = await all_of(_ask(apart, at, question, steps, whole=whole) for question, steps, _ in cases)
+    read = [(case[2], read_log_odds(call.reply)) for case, call in zip(cases, calls, strict=True)]
     sound, flawed = (
         [odds for kind, odds in read if kind == wanted and not isinstance(odds, str)]
         for wanted in (True, False)
