@@ -145,7 +145,7 @@ def test_the_fork_that_the_report_gives_pays_only_for_the_missing_samples(server
     ids=["plain", "clamped"],
 )
 def test_each_replayed_saving_is_that_of_a_fork_with_its_flags(server, tmp_path, settings):
-    path = experiment(tmp_path / "a.db", server, 5, particles=5, depth=4, alpha=0.8, **settings)
+    path = experiment(tmp_path / "a.db", server, 5, particles=5, depth=4, alpha=0.8, seed=1, **settings)
     (dataset,) = build_report([Reader(path)]).datasets
     (saved,), ran = dataset.savings, next(r for r in dataset.methods[0].results if r.aggregator == "prm-vote")
     assert (saved.tokens, saved.accuracy) == (approx(ran.tokens), ran.accuracy)

@@ -94,7 +94,7 @@ def test_an_error_that_follows_a_seed_is_escaped_with_another(tmp_path):
 
 
 def test_cancelled_guesses_count_as_spent(tmp_path):
-    stats = run(path := tmp_path / "a.db", ["--slowdown=0"], look_ahead=True, particles=6, depth=3)
+    stats = run(path := tmp_path / "a.db", ["--slowdown=0"], look_ahead=True, particles=8, depth=3)
     assert count(path, "error = 'cancelled' AND completion_tokens > 0")
     [spent] = query(path, "SELECT sum(completion_tokens) AS n FROM call_totals")
     assert spent["n"] == pytest.approx(stats.written, rel=0.03)  # some are on their way when we hang up
