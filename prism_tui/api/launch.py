@@ -11,7 +11,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from prism_tui.analysis.clinic.failures import early_warning
+from prism_tui.analysis.clinic.failures import early_warning, engine_warnings
 from prism_tui.api.progress import Progress
 from prism_tui.console import say
 from prism_tui.text.words import counted
@@ -206,5 +206,6 @@ def warn_of_exposure(reader: Reader) -> None:
 
 
 def warn_of_verifier(path: Path) -> None:
-    if warning := early_warning(Reader(path)):
+    reader = Reader(path)
+    for warning in filter(None, (*engine_warnings(reader), early_warning(reader))):
         say(f"Warning: {warning}")

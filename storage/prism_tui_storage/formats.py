@@ -45,7 +45,13 @@ ADDED_COLUMNS: dict[sa.Table, dict[str, str]] = {
     },
     schema.texts: {"parts": "NULL"},
     schema.problems: {"columns": "'{}'"},
-    schema.calls: {"cached_tokens": "NULL", "stop_text": "NULL", "estimated": "0", "deployment": "0"},
+    schema.calls: {
+        "cached_tokens": "NULL",
+        "stop_text": "NULL",
+        "estimated": "0",
+        "deployment": "0",
+        "logprobs": "NULL",
+    },
     schema.answers: {"estimated": "0", "cached_tokens": "NULL"},
 }
 """Each with the SQL that gives its value for a row of format 1."""

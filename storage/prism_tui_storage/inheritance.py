@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from prism_tui_storage import formats, schema
 from prism_tui_storage.batch import Batch
 from prism_tui_storage.reader import Reader
-from prism_tui_storage.records import FORMAT, Description, ServerRow
+from prism_tui_storage.records import FORMAT, NO_PROBLEM, Description, ServerRow
 
 _SLACK = 8  # tokens; servers stop a few short of their context
 
@@ -60,13 +60,14 @@ def inherit(connection: sa.Connection, names: Sequence[str], outdated: Sequence[
     run("INSERT INTO wanted VALUES (?, ?)", list(enumerate(names)))
     run("CREATE TEMP TABLE moved (old INTEGER PRIMARY KEY, new INTEGER)")
     run("INSERT INTO moved SELECT problem, new FROM wanted JOIN parent.problems USING (name)")
+    run("INSERT INTO moved VALUES (?, ?)", (NO_PROBLEM, NO_PROBLEM))
     run("INSERT INTO main.texts (id, body) SELECT id, body FROM parent.texts WHERE problem IS NULL")
     old = formats.format_of(connection, "parent") < FORMAT
     for table, condition in (
         (schema.texts, "1"),
         (schema.calls, "error IS NULL"),
         (schema.equivalences, "1"),
-        (schema.events, "1"),
+        (schema.events, "kind != 'warning'"),
     ):
         columns = ", ".join("new" if column.name == "problem" else f's."{column.name}"' for column in table.c)
         source = f"({formats.as_current(table, 'parent')})" if old else f"parent.{table.name}"

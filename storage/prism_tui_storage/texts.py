@@ -23,7 +23,7 @@ class Sink(Protocol):
 class Texts:
     """One problem's texts, each stored once."""
 
-    def __init__(self, writer: Sink, problem: int) -> None:
+    def __init__(self, writer: Sink, problem: int | None) -> None:
         self._writer, self._problem = writer, problem
         rows = writer.rows(r.TextRow, problem=problem)
         self.stored = whole_texts(rows)
@@ -74,6 +74,8 @@ class ReplaySink:
                 r.AnswerRow,
             ]
         self._rows: list[r.Row] = [row for record in journal for row in reader.rows(record, problem=problem)]
+        if apart := reader.rows(r.CallRow, problem=r.NO_PROBLEM):
+            self._rows += [*apart, *reader.rows(r.TextRow, problem=None)]
         self._texts = whole_texts([row for row in self._rows if isinstance(row, r.TextRow)])
 
     def text(self, id: int) -> str:

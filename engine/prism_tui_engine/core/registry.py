@@ -88,6 +88,8 @@ VERIFIERS = Registry[Verifier](
     "verifier",
     {
         "llm": "verifiers.llm",
+        "likelihood": "verifiers.likelihood",
+        "confidence": "verifiers.confidence",
         "arithmetic": "verifiers.arithmetic",
         "prm": "verifiers.prm",
         "scorer": "diffusion.calls",
@@ -129,10 +131,10 @@ def arity(function: Callable[..., Any]) -> int:
 
 
 def verifier(
-    name: str, *, roles: tuple[str, ...] = (), answerless: bool = False
+    name: str, *, roles: tuple[str, ...] = (), answerless: bool = False, tried: bool = False
 ) -> Callable[[Verify], Verify]:
     """Register a function that labels a trace. It sees one with no answer only if `answerless`."""
-    return VERIFIERS.decorator(name, lambda verify: Verifier(verify, roles, answerless))
+    return VERIFIERS.decorator(name, lambda verify: Verifier(verify, roles, answerless, tried))
 
 
 def aggregator(

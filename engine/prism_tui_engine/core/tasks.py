@@ -1,7 +1,7 @@
 """Work that several callers wait for, any of which may be cancelled."""
 
 import asyncio
-from collections.abc import Awaitable, Collection
+from collections.abc import Awaitable, Collection, Iterable
 from typing import Any, TypeVar, cast
 
 T = TypeVar("T")
@@ -26,3 +26,17 @@ async def cancel_all(tasks: Collection[asyncio.Future[Any]]) -> None:
     for task in tasks:
         task.cancel()
     await asyncio.gather(*tasks, return_exceptions=True)
+
+
+async def all_of(work: Iterable[Awaitable[T]]) -> list[T]:
+    """Run side by side. A failure is raised only once all have ended."""
+    gathered = asyncio.gather(*work, return_exceptions=True)
+    try:
+        results = await joined(gathered)  # so that none is cancelled before it has begun
+    except asyncio.CancelledError:
+        await cancel_all([gathered])
+        raise
+    for result in results:
+        if isinstance(result, BaseException):
+            raise result
+    return [result for result in results if not isinstance(result, BaseException)]

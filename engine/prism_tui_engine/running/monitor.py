@@ -13,7 +13,7 @@ from prism_tui_engine.running.forecast import Forecast, cost_of
 from prism_tui_engine.scheduling.dispatcher import Dispatcher, Flight
 from prism_tui_engine.scheduling.usage import Usage
 from prism_tui_storage.live import CallState, OpenCall, Publisher, Snapshot
-from prism_tui_storage.records import EngineStatusRow
+from prism_tui_storage.records import NO_PROBLEM, EngineStatusRow
 from prism_tui_storage.writer import Writer
 
 Watch = Callable[[EngineStatusRow, Snapshot], None]
@@ -55,9 +55,8 @@ class Monitor:
 
     def publish(self) -> None:
         dispatcher, now = self._dispatcher, self._clock()
-        shown = sorted(
-            (each for each in dispatcher.flights if each.draft or each.error), key=lambda each: each.id
-        )
+        flights = [each for each in dispatcher.flights if each.request.problem != NO_PROBLEM]
+        shown = sorted((each for each in flights if each.draft or each.error), key=lambda each: each.id)
         self._spooled = {each.draft: self._spool(each.id, each.draft) for each in shown if each.draft}
         outage = ""
         if (health := dispatcher.outage) and now - health.failing_since > 3:
@@ -65,7 +64,7 @@ class Monitor:
             span = f"{left / 60:.0f} min" if left > 90 else f"{max(0, left):.0f} s"
             outage = f"{health.error}; trying again for {span} more"
         calls = tuple(self._described(flight, now) for flight in shown)
-        self._snapshot = Snapshot(calls, dispatcher.demand - len(calls), outage, self._forecast.bill())
+        self._snapshot = Snapshot(calls, len(flights) - len(calls), outage, self._forecast.bill())
         self.publisher.publish(self._snapshot)
 
     def _spool(self, id: int, draft: Draft) -> int:

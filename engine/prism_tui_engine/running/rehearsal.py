@@ -108,7 +108,7 @@ class Rehearsal(Recorder):
             left = max(1, STEPS - request.messages[-1].text.count(_MARK))
             share = (left if request.at[2] == "rollout" else 1) / STEPS if step else 1
             mean = self.length(request.role) * share
-            mean = self.begun.get(key, min(mean, sampling.max_tokens or math.inf))
+            mean = min(self.begun.get(key, mean), sampling.max_tokens or math.inf)
             self.usage[request.role].add(Usage(1, prompt_estimate(request), mean))
             goes_on = step and left > 1 and request.at[2] != "rollout"
             stop = sampling.stop[0] if goes_on and sampling.stop else ""
@@ -139,9 +139,14 @@ class Rehearsal(Recorder):
                 raise Offline
             return made
 
+        async def apart(request: Request, position: int) -> Call:
+            raise Offline
+
         if (verifier := VERIFIERS[search.settings.verifier]).roles:
             with suppress(Offline):
-                return await verifier.verify(dataclasses.replace(search, call=call), at, trace)
+                return await verifier.verify(
+                    dataclasses.replace(search, call=call, call_apart=apart), at, trace
+                )
         return self._outcome(trace.text)[1]
 
     async def group(self, answer: str | None) -> int | None:

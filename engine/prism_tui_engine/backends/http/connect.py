@@ -10,12 +10,14 @@ from prism_tui_engine.backends.http.client import Client, HttpError, open_sessio
 from prism_tui_engine.backends.http.pool import ServerPool
 from prism_tui_engine.backends.http.server import Server
 from prism_tui_engine.backends.keys import Key, is_named, key_for
-from prism_tui_engine.core.calls import Backend, BackendError, Notify, RoleSpec
+from prism_tui_engine.core.calls import Backend, BackendError, Notify, Request, RoleSpec, Sampling
 from prism_tui_engine.core.descriptions import SAME_MODEL, merged, other_weights
+from prism_tui_engine.core.logprobs import ONE_TOKEN
 from prism_tui_engine.settings import Settings
 from prism_tui_engine.settings.secrets import HIDDEN, lacks_secrets, secrets_in
 from prism_tui_engine.settings.serving import check_url
 from prism_tui_storage.errors import BadInput
+from prism_tui_storage.pieces import Message
 
 _LOADING_SECONDS = 600.0
 _TRIES = 4
@@ -27,7 +29,7 @@ async def connect(specs: Sequence[RoleSpec], notify: Notify) -> AsyncIterator[Ma
     async with open_session() as session:
         opened: dict[object, Backend] = {}
         client_for = cache(partial(Client, session))  # models on one server share what is heard from it
-        backends = {}
+        backends, probed = {}, set()
         for spec in specs:
             role, settings = spec
             model, urls = settings.model_for(role), settings.base_url_for(role)
@@ -41,6 +43,9 @@ async def connect(specs: Sequence[RoleSpec], notify: Notify) -> AsyncIterator[Ma
                 opened[place] = await _open(servers, notify)
                 _compare(servers, settings, notify)
             backends[spec] = opened[place]
+            if settings.needs_logprobs(role) and place not in probed:
+                probed.add(place)
+                await _require_logprobs(opened[place], spec)
         yield backends
 
 
@@ -93,6 +98,27 @@ async def _open(servers: Sequence[Server], notify: Notify) -> Backend:
     for error in errors:
         notify(f"{error}; the other servers take its share until it answers")
     return ServerPool(servers) if len(servers) > 1 else servers[0]
+
+
+async def _require_logprobs(backend: Backend, spec: RoleSpec) -> None:
+    """No server says whether it gives them, so it is asked for one token. Passing trouble is let pass."""
+    role, settings = spec
+    options, unhidden = settings.request_options(role)
+    sampling = Sampling(**options | ONE_TOKEN)
+    request = Request(role, (Message("user", ("Say OK.",)),), sampling, unhidden=unhidden)
+    try:
+        if (await backend.complete(request)).logprobs:
+            return
+        cause = "it sent none"
+    except BackendError as error:
+        if error.retry:
+            return
+        cause = str(error)
+    option, url = settings.needs_logprobs(role), settings.base_url_for(role)[0]
+    raise BadInput(
+        f"{option} needs log-probabilities, and {url} gives none for {sampling.model} ({cause}); "
+        "use vLLM, SGLang or llama.cpp, or run the model in process"
+    )
 
 
 async def _greet(server: Server, notify: Notify) -> None:

@@ -10,7 +10,18 @@ from prism_tui_engine.backends.http.dialects import Body
 
 UNCUT = {"truncate": False, "shift": False}
 _NEUTRAL = {"top_k": 0, "min_p": 0, "repeat_penalty": 1, "presence_penalty": 0, "frequency_penalty": 0}
-_TOP_LEVEL = ("model", "messages", "prompt", "stream", "think", "format", "keep_alive", *UNCUT)
+_TOP_LEVEL = (
+    "model",
+    "messages",
+    "prompt",
+    "stream",
+    "think",
+    "format",
+    "keep_alive",
+    "logprobs",
+    "top_logprobs",
+    *UNCUT,
+)
 _RENAMED = {"max_tokens": "num_predict", "repetition_penalty": "repeat_penalty", "reasoning_effort": "think"}
 
 
@@ -26,6 +37,7 @@ class _Line(Struct):
     done_reason: str | None = None
     prompt_eval_count: int | None = None
     eval_count: int | None = None
+    logprobs: Any = None
 
 
 def as_native(body: Body, context: int | None) -> tuple[str, Body]:
@@ -50,6 +62,8 @@ def as_event(data: bytes) -> bytes:
     delta = {"content": message.content, "reasoning": message.thinking}
     ending = (line.done_reason or "stop") if line.done else None
     event: dict[str, Any] = {"choices": [{"delta": delta, "finish_reason": ending}]}
+    if line.logprobs:
+        event["choices"][0]["logprobs"] = {"content": line.logprobs}
     if line.done:
         event["usage"] = {"prompt_tokens": line.prompt_eval_count, "completion_tokens": line.eval_count}
     return json.dumps(event).encode()

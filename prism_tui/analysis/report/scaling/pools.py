@@ -180,7 +180,7 @@ def _source(run: Outcomes) -> Hashable:
         return None
     model = config.get("generator_model") or config.get("model")
     prompt = run.reader.experiment.templates.get("solve")
-    return repr((model, prompt, [config.get(name) for name in _SAMPLING]))
+    return repr((model, prompt, [config.get(name) for name in _SAMPLING], config.get("thinking") or None))
 
 
 def sample_pools(problems: ProblemSet) -> dict[str, SamplePool]:
