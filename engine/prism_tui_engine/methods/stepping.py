@@ -8,6 +8,7 @@ from prism_tui_engine.core.particles import Particle, Population, Position
 from prism_tui_engine.core.registry import method
 from prism_tui_engine.core.search import Search
 from prism_tui_engine.settings import Settings
+from prism_tui_engine.settings.models import usually_thinks
 from prism_tui_storage.errors import BadInput
 
 STEP_SETTINGS = ("max_steps", "step_mark", "step_tokens")
@@ -16,12 +17,22 @@ STEP_SETTINGS = ("max_steps", "step_mark", "step_tokens")
 def prepare(settings: Settings, questions: Sequence[str]) -> Settings:
     """A search by steps always samples its own beginnings."""
     model = settings.model_for("generator")
-    if "gpt-oss" in model.lower() and "generator" not in settings.plain_roles:
+    if _thinks(settings):
         raise BadInput(
             f"{settings.method[0]} cannot search with {model}: it thinks first, and a step would end inside "
-            "the thinking. Use a model that does not think"
+            "the thinking. Use a model that does not think, or --thinking generator=off if this one can stop"
         )
     return replace(settings, creation="sample", population=None)
+
+
+def _thinks(settings: Settings) -> bool:
+    """As far as the generator's name tells. gpt-oss cannot be told not to."""
+    model, options = settings.model_for("generator"), settings.sampling_options("generator")
+    template = options["extra"].get("body", {}).get("chat_template_kwargs")
+    switch = options.get("thinking", template.get("enable_thinking") if isinstance(template, dict) else None)
+    if options["extra"].get("plain"):
+        return False
+    return "gpt-oss" in model.lower() or (usually_thinks(model) if switch is None else bool(switch))
 
 
 stepwise_method = partial(

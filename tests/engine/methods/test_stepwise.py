@@ -257,6 +257,8 @@ def test_finishing_cut_branches_changes_no_result_and_misses_none(run, tmp_path)
     [
         ("openai", {}, "beam needs a server that can continue a reply"),
         ("vllm", {"model": "openai/gpt-oss-20b"}, "it thinks first"),
+        ("vllm", {"model": "Qwen/Qwen3-4B"}, "--thinking generator=off"),
+        ("vllm", {"model": "deepseek-ai/DeepSeek-R1-Distill-Qwen-7B"}, "it thinks first"),
         ("vllm", {"step_mark": "none"}, "give --step-tokens"),
         ("vllm", {"finish_cut": "p9"}, "p9"),
         ("vllm", {"finish_cut": "all", "method": "vote"}, "needs a method that searches step by step"),
@@ -266,6 +268,13 @@ def test_what_cannot_work_is_refused_before_a_file_is_made(run, tmp_path, owner,
     with stepwise_server(owner) as url, pytest.raises(BadInput, match=message):
         run(base_url=url, **settings)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_model_whose_thinking_is_off_may_search(tmp_path):
+    own = {"model": "Qwen/Qwen3-4B", "thinking": "generator=off"}
+    model = partial(completion, slips=0)
+    path = searched(tmp_path / "a.db", sums(1, 2), model, variants={"": own}, **ALONE)
+    assert query(path, "SELECT correct FROM v_answers") == [{"correct": 1}]
 
 
 def test_a_model_that_thinks_under_another_name_stops_at_its_first_step(run):
