@@ -53,9 +53,9 @@ class Journal:
     def _stored(self, row: CallRow) -> Call:
         content, reasoning = (self._texts.stored[id] if id else "" for id in (row.reply, row.reasoning))
         counts = (row.prompt_tokens, row.completion_tokens, row.passes)
-        details = (row.stop_text, row.estimated, row.logprobs, row.cached_tokens)
+        details = (row.stop_text, row.estimated, row.logprobs)
         reply = Reply(content, reasoning, row.finish_reason or "", *counts, None, *details)
-        return Call(row.id, row.role, "", _remembered(reply))
+        return Call(row.id, row.role, "", _remembered(replace(reply, cached_tokens=row.cached_tokens)))
 
     async def call(self, route: Route | None, request: Request, position: int) -> Call:
         key = key_of(request, position)
