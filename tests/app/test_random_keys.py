@@ -87,6 +87,7 @@ async def test_no_keys_crash_the_app_leak_an_escape_or_change_the_file(
             luck, (width, height) = dice.random(), user.app.size
             if luck < 0.03:
                 await user.pilot.resize_terminal(*dice.choice(SIZES))
+                await user.pilot.pause(0.05)  # Textual lays a screen out again only after a delay
             elif luck < 0.1 and user.screen_name not in SPENDING:
                 await user.pilot.click(offset=(dice.randrange(width), dice.randrange(height - 1)))
             else:
