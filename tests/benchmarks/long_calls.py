@@ -132,7 +132,7 @@ def share_of_a_core(terminal, pid, seconds=10):
 
 
 def streams():
-    server = {"median": 60_000, "pace": 46, "slowdown": 0, "kv": 10**8}
+    server = {"median": 60_000, "pace": 54, "slowdown": 0, "kv": 10**8}
     with engine(30, ["--concurrency=256"], **server) as (process, path, url):
         while len((live.read_snapshot(path) or live.Snapshot()).calls) < 256:
             time.sleep(0.2)

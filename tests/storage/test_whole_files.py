@@ -6,12 +6,12 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from prism_tui_storage.queries.totals import wrong_total
 
 import prism_tui
 from prism_tui_storage import writer as writing
 from prism_tui_storage.checkpoints import leave_wal
 from prism_tui_storage.errors import Unfinished
+from prism_tui_storage.queries.overview import wrong_total
 from prism_tui_storage.reader import Reader
 from prism_tui_storage.writer import Writer
 
