@@ -59,7 +59,7 @@ class Reader:
     def stands_alone(self) -> bool:
         """Whether the file is whole without its log. One that an engine left behind is folded in first."""
         engine = self.engine_status()
-        at_work = presence.state(engine) in ("running", "paused") or engine.host not in ("", presence.HOST)
+        at_work = presence.state(engine) in presence.AT_WORK or engine.host not in ("", presence.HOST)
         return not at_work and fold_in(self.path)
 
     @property

@@ -20,6 +20,9 @@ class Row:
     def __init__(self, tokens):
         self.tokens = tokens
 
+    def found_cached(self, start, end):
+        pass
+
 
 class _Traffic(TorchDispatchMode):
     def __init__(self, cells):

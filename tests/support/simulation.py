@@ -8,6 +8,7 @@ from unittest.mock import patch
 
 from prism_tui_engine.core.calls import BackendError, Reply
 from prism_tui_engine.planning.plan import plan_experiment
+from prism_tui_engine.running import forecast
 from prism_tui_engine.running import runner as engine
 from prism_tui_engine.running.execution import execute
 from prism_tui_storage.creation import create
@@ -83,7 +84,8 @@ def simulate(path, count=30, server=(), **settings):
         await execute(plan, path, connect=connect)
         return stand_in.stats.report()
 
-    with asyncio.Runner(loop_factory=_Loop) as runner:
+    unwatched = patch.object(engine, "SNAPSHOT", 60), patch.object(forecast, "_REST", 1e6)
+    with unwatched[0], unwatched[1], asyncio.Runner(loop_factory=_Loop) as runner:
         stats = runner.run(main())
     return SimpleNamespace(**stats, span=stats["span_seconds"] / SECONDS_PER_TOKEN)
 

@@ -85,7 +85,12 @@ def overview(reader: Reader, run: r.RunRow) -> Overview:
 
 
 def lacks_its_log(reader: Reader) -> bool:
-    """Whether the file was left in WAL mode, with nothing in a write-ahead log beside it."""
+    """Whether the file was left in WAL mode, with nothing in a write-ahead log beside it.
+
+    One that still has its engine's lock beside it is no copy: its log has been folded in.
+    """
+    if presence.beside(reader.path, ".lock").exists():
+        return False
     log = presence.beside(reader.path, "-wal")
     with reader.snapshot() as connection:
         in_wal_mode = connection.exec_driver_sql("PRAGMA journal_mode").scalar() == "wal"

@@ -99,10 +99,8 @@ async def test_a_code_problem_is_asked_for_a_program_and_the_flag_is_named_first
         path = await experiment_async(
             tmp_path / "a.db", dataset=str(dataset), model="m", base_url=server.url, **settings
         )
-    systems = {body["messages"][0]["content"] for body in server.bodies}
-    assert (sum("```python" in text for text in systems), any("box" in text for text in systems)) == (
-        3,
-        False,
-    )
+    prompts = {" ".join(message["content"] for message in body["messages"]) for body in server.bodies}
+    asked = [text for text in prompts if "the whole program" in text]
+    assert len(asked) == 3 and not any("box" in text for text in asked)
     assert {row["answer"] for row in query(path, "SELECT answer FROM v_particles")} == {"def f(): pass"}
     assert "--run-code" in caplog.text

@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 
 import pytest
 import torch
+from msgspec.structs import replace
 from transformers import AutoConfig, AutoModelForCausalLM
 
 from prism_tui_engine.backends import local
@@ -85,7 +86,10 @@ async def test_a_sample_depends_on_its_seed_and_not_on_batch_mates_or_cache_size
     assert len({reply.content for reply in alone}) > 15
     for settings in ({}, {"cache_gb": 70 * 256 / 2**30}):  # 70 tokens, so rows keep losing their cells
         async with serve(llama, **settings) as backend:
-            assert await asyncio.gather(*map(backend.complete, requests)) == alone
+            together = await asyncio.gather(*map(backend.complete, requests))
+        assert [
+            replace(a, cached_tokens=b.cached_tokens) for a, b in zip(together, alone, strict=True)
+        ] == alone
 
 
 async def test_half_precision_as_on_a_gpu_shares_passes_too(llama, monkeypatch):
