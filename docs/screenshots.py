@@ -30,6 +30,7 @@ class Shot(NamedTuple):
     size: tuple[int, int] = (140, 36)
 
 
+MENDED = "j enter h h h h k k k k k k j j j j l l"  # slot 3 at t2 of the problem divisors
 SHOTS = [
     Shot("clinic", "smollm2-verifier", "c ] j", (130, 32)),
     Shot("diffusion", "diffusion", "d 3", (110, 34)),
@@ -38,6 +39,8 @@ SHOTS = [
     Shot("search", "demo", "/ =595+1478", (110, 24)),
     Shot("compare", "all-methods", "m j j j j j j j j", (140, 36)),
     Shot("scaling", "scaling", "m s", (140, 36)),
+    Shot("tour-smollm3", "smollm3", MENDED, (140, 36)),
+    Shot("tour-mended", "smollm3", f"{MENDED} d", (140, 36)),
     Shot("tour-population", "demo", "2 enter", (140, 38)),
     Shot("tour-diff", "demo", "2 enter d", (110, 13)),
     Shot("tour-replay", "demo", "2 enter h s full_stop full_stop full_stop", (110, 32)),
