@@ -3,7 +3,7 @@
 from itertools import groupby
 from pathlib import Path
 
-from prism_tui_engine.settings.parse import DECLARED
+from prism_tui_engine.settings.parse import BUILT_IN
 
 PAGE = Path(__file__).with_name("settings.md")
 HEAD = """# Settings
@@ -32,7 +32,7 @@ def row(each):
 def page():
     return HEAD + "".join(
         f"\n## {group}\n\n| Flag | Default | Meaning |\n|---|---|---|\n" + "".join(map(row, settings))
-        for group, settings in groupby(DECLARED.values(), lambda each: each.group)
+        for group, settings in groupby(BUILT_IN.values(), lambda each: each.group)
     )
 
 

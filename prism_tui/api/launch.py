@@ -5,7 +5,7 @@ import re
 import shlex
 import sys
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -182,7 +182,7 @@ def _run_foreground(
         if isinstance(error, Interrupted):
             raise KeyboardInterrupt(str(told)) from told
         raise told from error.__cause__
-    warn_of_verifier(path)
+    warn_of_verifier(path, progress.warned)
 
 
 def _resume_command(path: Path, given: Mapping[str, Any], plan: Plan) -> str:
@@ -205,7 +205,8 @@ def warn_of_exposure(reader: Reader) -> None:
         say(f"Warning: {warning}")
 
 
-def warn_of_verifier(path: Path) -> None:
+def warn_of_verifier(path: Path, said: Container[str] = ()) -> None:
     reader = Reader(path)
     for warning in filter(None, (*engine_warnings(reader), early_warning(reader))):
-        say(f"Warning: {warning}")
+        if warning not in said:
+            say(f"Warning: {warning}")

@@ -29,7 +29,7 @@ class Progress:
         self._last_line = -math.inf
         self._begun = announced
         self._about: int | None = None  # what the last concern was of
-        self._warned: set[str] = set()
+        self.warned: set[str] = set()
         self._next_look: float = LOOK_EVERY
 
     def __enter__(self) -> Self:
@@ -47,8 +47,8 @@ class Progress:
         """Of each thing once. The figures in the warning of unreadable replies keep changing."""
         warnings = {each: each for each in engine_warnings(reader)} | {"": early_warning(reader) or ""}
         for about, warning in warnings.items():
-            if warning and about not in self._warned:
-                self._warned.add(about)
+            if warning and about not in self.warned:
+                self.warned |= {about, warning}
                 self.note(f"Warning: {warning}")
 
     def show(self, engine: EngineStatusRow, now: Snapshot) -> None:

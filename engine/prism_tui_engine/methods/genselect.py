@@ -47,4 +47,4 @@ def read_choice(reply: Reply, count: int) -> tuple[int, str]:
     if kind := fault(reply):
         return 0, kind
     named = [int(number) for number in _CHOICE.findall(reply.content)]
-    return (named[-1] - 1, "") if named and 1 <= named[-1] <= count else (0, "no-answer")
+    return (named[-1] - 1, "") if named and 1 <= named[-1] <= count else (0, "no-choice")

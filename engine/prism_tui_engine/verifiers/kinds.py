@@ -84,6 +84,9 @@ KINDS = {
         "--creation",
     ),
     "no-answer": Kind("it gave no final answer", "Ask more firmly for a boxed answer.", "--prompts"),
+    "no-choice": Kind(
+        "it named none of the solutions", "Ask more firmly for the <best> tag in select.txt.", "--prompts"
+    ),
 }
 
 _BY_ROLE = {

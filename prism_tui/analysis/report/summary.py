@@ -108,6 +108,7 @@ class Summary(Struct, frozen=True):
     unanswered: float | None  # the share of initial particles
     no_ops: float | None  # the share of proposals
     short_replies: int  # verbalized ones in its files that held too few solutions
+    chance_picks: int  # genselect's matches in its files whose choice could not be read
     imported_start: bool  # its initial samples came from a file, so their tokens are not charged
 
     @property
@@ -144,6 +145,7 @@ def summarize(name: str, repeats: Repeats, prices: Prices | None = None) -> Summ
         unanswered=metrics.unanswered_rate(iterations[0]),
         no_ops=metrics.no_op_rate(metrics.add(iterations)),
         short_replies=_short_replies(repeats),
+        chance_picks=_chance_picks(repeats),
         imported_start=repeats[0].run.config.get("creation") == "import",
     )
 
@@ -152,6 +154,11 @@ def _short_replies(repeats: Repeats) -> int:
     verbalized = (run for run in repeats if run.run.config.get("creation") == "verbalized")
     readers = {run.reader for run in verbalized if not run.run.traits.single}
     return sum(total.count for reader in readers for total in reader.rows(ReadingTotal, kind="too-few"))
+
+
+def _chance_picks(repeats: Repeats) -> int:
+    readers = {run.reader for run in repeats if "genselect" in run.picks}
+    return sum(t.count for reader in readers for t in reader.rows(ReadingTotal, kind="no-choice"))
 
 
 def _result(repeats: Repeats, aggregator: str, prices: Prices | None, problems: int) -> Result:

@@ -179,6 +179,10 @@ def _cautions(methods: Sequence[Summary]) -> list[str]:
             said.append(f"{method.unanswered:.0%} of initial solutions were cut off or gave no answer")
         if method.imported_start and any(r.tokens for r in method.results):
             said.append("the initial samples were imported, and are not charged")
+        if method.chance_picks:
+            said.append(
+                f"{method.chance_picks:,} of genselect's choices could not be read, and fell to chance"
+            )
         if method.short_replies:
             said.append(
                 f"{counted(method.short_replies, 'verbalized reply', 'verbalized replies')} fell short, "

@@ -45,6 +45,8 @@ def standings(view: ProblemView, pick: AnswerRow) -> list[votes.Standing]:
 def explain_pick(view: ProblemView, pick: AnswerRow, *, brief: bool = False) -> str:
     chosen = words.answer(pick.answer, pick.correct if pick.answer else None)
     if not (ranked := standings(view, pick)):
+        if pick.call is not None and pick.slot is not None and view.fault(pick.call):
+            return f"the model's choice could not be read, so {chosen} was taken by chance."
         if pick.call is not None:
             return f"a model read the last population and gave {chosen}."
         if view.run.source and pick.aggregator == view.run.source.pick:

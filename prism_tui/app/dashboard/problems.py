@@ -56,6 +56,7 @@ class Problems(Vertical):
         self._counts: dict[str, int] = {}
         self._order: Sequence[int] = range(self._reader.problem_count)
         self._shown = self.view  # the view that `_order` is of
+        self._opening = False
         self._verifying: set[int] = set()
         self.table.cursor = problem
 
@@ -111,6 +112,9 @@ class Problems(Vertical):
                 self._label()
                 if (view, problems) != (self._shown, self._order):
                     self._fill(view, problems)
+                if self._opening:
+                    self._opening = False
+                    self.table.action_select()
 
         self._page.in_background(order, done, group="order", throttled=throttled)
 
@@ -135,6 +139,12 @@ class Problems(Vertical):
 
     def filter(self, index: int) -> None:
         self.change(replace(self.view, only=list(FILTERS)[index % len(FILTERS)]))
+
+    def on_lazy_table_selected(self, event: LazyTable.Selected) -> None:
+        """Enter that was typed ahead of a filter or a sort waits for it."""
+        if self._shown != self.view:
+            self._opening = True
+            event.stop()
 
     def on_lazy_table_header_clicked(self, event: LazyTable.HeaderClicked) -> None:
         for by, (title, _) in SORTS.items():

@@ -5,8 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import prism_tui
+from prism_tui.analysis.why.vote import explain_pick
+from prism_tui.app.problem.loading import load_view
 from prism_tui_engine.core.calls import Reply
 from prism_tui_engine.methods.genselect import read_choice
+from prism_tui_storage.reader import Reader
 from tests.support.harness import query
 from tests.support.stepwise_runs import searched
 from tests.support.stepwise_server import as_completion
@@ -41,7 +44,10 @@ def test_solutions_that_agree_need_no_judge(tmp_path):
 
 def test_an_unreadable_choice_is_recorded(tmp_path):
     knockout(path := tmp_path / "a.db", [1, 2], lambda shown: "Both are lovely.")
-    assert query(path, "SELECT kind FROM readings WHERE role = 'aggregator'") == [{"kind": "no-answer"}]
+    assert query(path, "SELECT kind FROM readings WHERE role = 'aggregator'") == [{"kind": "no-choice"}]
+    assert "1 of genselect's choices could not be read" in " ".join(str(prism_tui.report(path)).split())
+    view = load_view(Reader(path), 1, 0)
+    assert "by chance" in explain_pick(view, view.history.answers["genselect"])
 
 
 @given(st.text() | st.from_regex(r"<best>.{0,12}\d+</best>"), st.integers(2, 64))

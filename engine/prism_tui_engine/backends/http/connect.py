@@ -109,7 +109,7 @@ async def _require_logprobs(backend: Backend, spec: RoleSpec) -> None:
     try:
         if (await backend.complete(request)).logprobs:
             return
-        cause = "it sent none"
+        cause = "its reply had no such field"
     except BackendError as error:
         if error.retry:
             return
