@@ -30,7 +30,7 @@ class Shot(NamedTuple):
     size: tuple[int, int] = (140, 36)
 
 
-MENDED = "j enter h h h h k k k k k k j j j j l l"  # slot 3 at t2 of the problem divisors
+MENDED = "j enter h h h h h k k k k k k j j j j l l"  # slot 3 at t2 of the problem divisors
 SHOTS = [
     Shot("clinic", "smollm2-verifier", "c ] j", (130, 32)),
     Shot("diffusion", "diffusion", "d 3", (110, 34)),
