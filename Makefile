@@ -10,7 +10,7 @@ demo: $(VENV)/.local
 	$(BIN)/prism-tui demo
 
 test: $(VENV)/.dev
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
+	$(BIN)/pytest -n 3 --dist worksteal
 
 test-models: $(VENV)/.dev
 	$(BIN)/pytest -m model

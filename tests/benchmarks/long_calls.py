@@ -134,7 +134,9 @@ def share_of_a_core(terminal, pid, seconds=10):
 def streams():
     server = {"median": 60_000, "pace": 54, "slowdown": 0, "kv": 10**8}
     with engine(30, ["--concurrency=256"], **server) as (process, path, url):
-        while len((live.read_snapshot(path) or live.Snapshot()).calls) < 256:
+        while (
+            len((live.read_snapshot(path) or live.Snapshot()).calls) < 240
+        ):  # a few of the 256 are the trial's
             time.sleep(0.2)
         with Terminal([*PRISM_TUI, "live", path]) as terminal:
             terminal.until("population")
