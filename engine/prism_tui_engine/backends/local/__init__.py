@@ -22,6 +22,8 @@ _REMINDER_SECONDS = 20
 # torch reads this as it loads. Its threads otherwise spin while they wait for each other, and a pass
 # takes ten times as long when other programs want the same cores.
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+# A brief spin still spares waking them for each of a decoding step's many small operations.
+os.environ.setdefault("GOMP_SPINCOUNT", "3000")
 
 
 def require_libraries(purpose: str) -> None:
