@@ -6,18 +6,18 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import msgspec
 
 from prism_tui.text.words import counted, duration, money
+from prism_tui_engine.verifiers.kinds import VERIFYING
 from prism_tui_storage import live, presence
 from prism_tui_storage.errors import BadInput
 from prism_tui_storage.live import Bill, OpenCall, Snapshot
 from prism_tui_storage.presence import AT_WORK
 from prism_tui_storage.queries.events import set_aside
 from prism_tui_storage.reader import Reader
-from prism_tui_storage.records import NO_SLOT, CallTotal, EngineStatusRow, EventRow, ProblemRow
+from prism_tui_storage.records import NO_SLOT, CallTotal, EngineStatusRow, EventRow, ProblemRow, ProgressRow
 
 if TYPE_CHECKING:
     from prism_tui_engine.settings.prices import Prices
 
-CHECKING = ("verifier", "prm")  # roles
 STALL = 120.0  # seconds without a token
 STRAGGLER = 3  # times its role's usual length
 TAIL = 240  # characters
@@ -66,7 +66,7 @@ def verifying(now: Snapshot, run: int) -> set[int]:
     lead = Counter[int]()
     for call in now.calls:
         if not call.guess and any(place[0] == run for place in call.places):
-            lead[call.problem] += 1 if call.role in CHECKING else -1
+            lead[call.problem] += 1 if call.role in VERIFYING else -1
     return set(+lead)
 
 
@@ -137,6 +137,11 @@ def spent(reader: Reader) -> Bill:
     return Bill(sum(written for *_, written in tokens), dollars(stored_prices(reader), tokens))
 
 
+def is_finished(reader: Reader, problem: int) -> bool:
+    """By every run."""
+    return len(reader.rows(ProgressRow, problem=problem, phase="finished")) == len(reader.runs)
+
+
 def names_set_aside(reader: Reader) -> list[str]:
     return [name for _, name in sorted(problem_names(reader, set_aside(reader.rows(EventRow))).items())]
 
@@ -165,7 +170,7 @@ def status(reader: Reader) -> dict[str, Any]:
 
 
 def _described(call: OpenCall, problem: str) -> dict[str, Any]:
-    run, iteration, slot = call.places[0] if call.places else (None, None, NO_SLOT)
+    run, iteration, slot = call.places[0]
     kept = ("call", "role", "purpose", "guess", "state", "seconds", "tokens", "pace", "error")
     place = {
         "problem": problem,

@@ -8,6 +8,7 @@ from prism_tui.text.formats import for_output
 from prism_tui.text.table import Table
 from prism_tui.text.words import counted, money
 from prism_tui_engine.core.calls import Offline
+from prism_tui_engine.core.drafts import CHARACTERS_PER_TOKEN
 from prism_tui_engine.core.registry import METHODS
 from prism_tui_engine.planning.plan import Plan
 from prism_tui_engine.running.execution import run_blocking
@@ -75,7 +76,8 @@ class Estimate:
         sound = assumed.pop("sound")
         notes = [
             f"Assumed tokens a call: {', '.join(f'{role} {n:,.0f}' for role, n in assumed.items())}, "
-            f"with reasoning, and within any limit you set; up to {VISIBLE // 4} of a solution's show; "
+            "with reasoning, and within any limit you set; "
+            f"up to {VISIBLE // CHARACTERS_PER_TOKEN} of a solution's show; "
             f"{sound:.0%} of solutions pass the verifier, whatever the problem.",
             "Left out: repairs, retries and unused look-ahead. No model was called, and no file was made.",
             "Change these with, for example, --assume generator=4000,verifier=1000,sound=0.7."

@@ -51,6 +51,12 @@ def read_settings(given: Mapping[str, Any], config: Path | None) -> tuple[dict[s
     return parse_values(values) | parse_values(given), variants
 
 
+def _one_sweep(variants: Variants | None, written: Variants, config: Path | None) -> Variants:
+    if variants and written:
+        raise BadInput(f"{config} describes a sweep already; give the variants in one place")
+    return variants or written
+
+
 def planned(
     given: Mapping[str, Any],
     config: Path | None,
@@ -59,11 +65,10 @@ def planned(
     out: Path | None = None,
 ) -> Plan:
     values, written = read_settings(given, config)
-    if variants and written:
-        raise BadInput(f"{config} describes a sweep already; give the variants in one place")
+    variants = _one_sweep(variants, written, config)
     if out:
         check_free(out)  # before a data set is downloaded
-    return plan_experiment(values, variants or written, rows)
+    return plan_experiment(values, variants, rows)
 
 
 def run_experiment(
@@ -92,11 +97,8 @@ def run_experiment(
 def given_again(given: Mapping[str, Any], config: Path | None, variants: Variants | None) -> Typed:
     """Of a run's config file and its variants, a resume or a fork takes only how models are reached."""
     values, written = read_config(config) if config else ({}, {})
-    if variants and written:
-        raise BadInput(f"{config} describes a sweep already; give the variants in one place")
-    return Typed(
-        how_reached(values) | dict(given), [how_reached(own) for own in (variants or written).values()]
-    )
+    variants = _one_sweep(variants, written, config)
+    return Typed(how_reached(values) | dict(given), [how_reached(own) for own in variants.values()])
 
 
 def planned_resume(path: Path, typed: Typed, *, reopen: bool = False) -> Plan | None:

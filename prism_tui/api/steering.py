@@ -3,13 +3,13 @@
 import time
 from collections.abc import Iterable
 
-from prism_tui.analysis.live import require_engine, snapshot
+from prism_tui.analysis.live import is_finished, require_engine, snapshot
 from prism_tui_storage import live
 from prism_tui_storage.errors import BadInput, Unfinished
 from prism_tui_storage.live import Action, Steer
 from prism_tui_storage.queries.events import set_aside
 from prism_tui_storage.reader import Reader
-from prism_tui_storage.records import EventRow, ProgressRow
+from prism_tui_storage.records import EventRow
 
 _PATIENCE = 90.0  # seconds; NFS may hide a new file from another host for 60
 
@@ -20,7 +20,7 @@ def problem_orders(
     orders, aside = [], set_aside(reader.rows(EventRow))
     for name in to_set_aside:
         index = reader.problem_named(str(name)).problem
-        if len(reader.rows(ProgressRow, problem=index, phase="finished")) == len(reader.runs):
+        if is_finished(reader, index):
             raise BadInput(f"problem {name} is finished, so there is nothing to set aside")
         orders.append(Steer("set-aside", index))
     for name in to_restore:

@@ -2,13 +2,13 @@
 
 from textual.binding import Binding
 
-from prism_tui.analysis.live import problem_names
+from prism_tui.analysis.live import is_finished, problem_names
 from prism_tui.app.base import ExperimentScreen
 from prism_tui_storage import live
 from prism_tui_storage.live import Action, OpenCall, Steer
 from prism_tui_storage.presence import AT_WORK
 from prism_tui_storage.queries.events import set_aside
-from prism_tui_storage.records import EventRow, ProgressRow
+from prism_tui_storage.records import EventRow
 
 SET_ASIDE = Binding("a", "set_aside", "set aside", tooltip="Finish without this problem, or take it up again")
 STEER_CALL = (
@@ -50,7 +50,7 @@ class SteeringScreen(ExperimentScreen):
         name = problem_names(self.reader, {problem})[problem]
         if problem in set_aside(self.reader.rows(EventRow)):
             self._ask(f"Take {name} up again?", "It goes on from its last call.", Steer("restore", problem))
-        elif len(self.reader.rows(ProgressRow, problem=problem, phase="finished")) == len(self.reader.runs):
+        elif is_finished(self.reader, problem):
             self.notify(f"{name} is finished, so there is nothing to set aside")
         else:
             detail = f"Its open calls are dropped, and the experiment finishes without it. {_STORED}"

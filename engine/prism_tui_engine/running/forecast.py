@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from statistics import fmean, pstdev
 
+from prism_tui_engine.core.drafts import CHARACTERS_PER_TOKEN
 from prism_tui_engine.core.registry import METHODS
 from prism_tui_engine.planning.plan import Plan
 from prism_tui_engine.running.problem_task import ProblemTask
@@ -35,7 +36,9 @@ _REST = 50  # times as long as a rehearsal took
 async def expected_usage(plan: Plan, lengths: Mapping[str, float], sound: float) -> ByRole:
     """For a dry run, in which a share `sound` of all solutions pass the verifier."""
     usage, count = by_role(), len(plan.problems)
-    visible = min(VISIBLE, int(4 * min(lengths["generator"], plan.settings.max_tokens or VISIBLE)))
+    visible = min(
+        VISIBLE, int(CHARACTERS_PER_TOKEN * min(lengths["generator"], plan.settings.max_tokens or VISIBLE))
+    )
     for k in range(_REHEARSED):
         rehearsal = Rehearsal(
             usual_outcomes(sound), lambda role: lengths.get(role, 0), visible=visible, seed=k
@@ -217,7 +220,7 @@ class Forecast:
             if (spent := self._dispatcher.meter.spent.get(role)) and spent.calls:
                 usage.prompt = usage.calls * spent.prompt / spent.calls
             else:
-                usage.prompt += usage.calls * VISIBLE / 4
+                usage.prompt += usage.calls * VISIBLE / CHARACTERS_PER_TOKEN
         self._outlooks[index] = _Outlook(tokens, rehearsal.usage, rehearsal.chain)
 
 

@@ -10,6 +10,7 @@ from prism_tui_engine.core.endings import early_end
 from prism_tui_engine.core.logprobs import ONE_TOKEN
 from prism_tui_engine.core.particles import Feedback, Position, Trace, as_notes
 from prism_tui_engine.core.registry import verifier
+from prism_tui_engine.core.scoring import sigmoid
 from prism_tui_engine.core.search import Search
 from prism_tui_engine.core.tasks import all_of
 from prism_tui_engine.core.templates import render
@@ -29,7 +30,7 @@ class Scale(NamedTuple):
     width: float
 
     def score(self, log_odds: float) -> float:
-        return (1 + math.tanh((log_odds - self.centre) / self.width / 2)) / 2  # the logistic curve
+        return sigmoid((log_odds - self.centre) / self.width)
 
 
 @verifier("likelihood", roles=("verifier",), tried=True)

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 
 from rich.cells import cell_len, set_cell_size
 
-from prism_tui.analysis.live import CHECKING
 from prism_tui.analysis.population.lineage import Cell, GridPosition, ScoredTrace
 from prism_tui.analysis.why.problem_view import ProblemView
 from prism_tui.app.problem.geometry import VOTE_WIDTH, Branch, Geometry, branches
 from prism_tui.app.widgets.chart import level
 from prism_tui.app.widgets.text import ACCENT, FAILED, MUTED, RIGHT, WRONG, clean
 from prism_tui.text import words
+from prism_tui_engine.verifiers.kinds import VERIFYING
 from prism_tui_storage.live import OpenCall
 from prism_tui_storage.records import NO_SLOT, TraceRow
 
@@ -52,7 +52,7 @@ def _answer_style(trace: TraceRow) -> str:
 
 def progress(call: OpenCall, width: int) -> str:
     """Such as ✎4.2k, in the most detail that fits."""
-    sign, tokens = "?" if call.role in CHECKING else "✎", call.tokens
+    sign, tokens = "?" if call.role in VERIFYING else "✎", call.tokens
     counts = [f"{tokens / 1000:.1f}k", f"{tokens / 1000:.0f}k"] if tokens >= 1000 else [str(tokens or "…")]
     forms = [form for count in (*counts, "") for form in (f" {sign}{count}", sign + count)]
     return next(form for form in forms if len(form) <= width).ljust(width)

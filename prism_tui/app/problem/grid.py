@@ -92,11 +92,8 @@ class Grid(PopulationView):
         self._columns = range(self._first, max(stop, t + 1))
         if self._view and t > self._view.lineage.last and (winner := shown_at(self._view, self.cursor)):
             slot = winner.position.slot
-        if (rows := self.size.height - 1) > 0 and slot != NO_SLOT:
-            top = self.scroll_offset.y
-            if not top - 1 <= slot <= top + rows:
-                top = slot - rows // 2
-            self.scroll_to(y=min(slot, max(top, slot - rows + 1)), animate=False, force=True)
+        if slot != NO_SLOT:
+            self._scroll_to_row(slot, self.size.height - 1)
 
     def _extent(self) -> str:
         """Which columns are in view, unless all are."""

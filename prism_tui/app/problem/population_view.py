@@ -59,6 +59,14 @@ class PopulationView(ScrollView, can_focus=True):
         size = view.lineage.sizes[min(t, view.lineage.last)]
         self.cursor = GridPosition(t, max(NO_SLOT, min(position.slot, size - 1)))
 
+    def _scroll_to_row(self, row: int, rows: int) -> None:
+        """`rows` are in view. One that is far out of view is brought to the middle."""
+        if rows > 0:
+            top = self.scroll_offset.y
+            if not top - 1 <= row <= top + rows:
+                top = row - rows // 2
+            self.scroll_to(y=min(row, max(top, row - rows + 1)), animate=False, force=True)
+
     def action_next_right(self) -> None:
         if view := self._view:
             members = (p for t in range(view.lineage.last + 1) for p in view.history.population(t))

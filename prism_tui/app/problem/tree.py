@@ -83,11 +83,7 @@ class StepTree(PopulationView):
             self._lay_out(view)
         self._row = self._steps.index(step) if step else len(self._steps)
         self._on_the_way = set(path_to(step))
-        if (rows := self.size.height) > 0:
-            top = self.scroll_offset.y
-            if not top - 1 <= self._row <= top + rows:
-                top = self._row - rows // 2
-            self.scroll_to(y=min(self._row, max(top, self._row - rows + 1)), animate=False, force=True)
+        self._scroll_to_row(self._row, self.size.height)
         self.refresh()
         self.post_message(self.Moved())
 

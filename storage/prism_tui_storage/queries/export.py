@@ -12,6 +12,7 @@ from prism_tui_storage import formats, schema
 from prism_tui_storage.connection import copy_database, engine_for
 from prism_tui_storage.creation import drafting
 from prism_tui_storage.errors import BadInput, unknown
+from prism_tui_storage.presence import AT_WORK
 from prism_tui_storage.reader import Reader
 from prism_tui_storage.records import FORMAT
 
@@ -85,7 +86,7 @@ def copy_experiment(reader: Reader, path: Path) -> None:
                 copy_database(source, target)
             except sa.exc.OperationalError as error:
                 raise BadInput(f"cannot copy {reader.path} to {path}: {error.orig}") from error
-        live = schema.engine_status.update().where(schema.engine_status.c.status.in_(("running", "paused")))
+        live = schema.engine_status.update().where(schema.engine_status.c.status.in_(AT_WORK))
         target.execute(live.values(status="stopped", message="copied while it ran", host="", pid=0))
         target.commit()
 
@@ -93,7 +94,7 @@ def copy_experiment(reader: Reader, path: Path) -> None:
 @contextmanager
 def held_still(reader: Reader) -> Iterator[Reader]:
     """A long read would hold back a live file's engine, so the views of one are read from a copy."""
-    if reader.engine_status().status not in ("running", "paused"):
+    if reader.engine_status().status not in AT_WORK:
         yield reader
         return
     with TemporaryDirectory() as folder:
